@@ -1,0 +1,64 @@
+"""Building an SB3 algorithm from plain settings."""
+
+import inspect
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3 import DQN, PPO, SAC, TD3
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+
+_ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "td3": TD3, "dqn": DQN}
+_OURS = ("envs", "normalise", "anneal")
+_TD3_NOISE = 0.2
+
+
+def full_settings(algorithm: str, changes: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The algorithm's defaults with `changes` on top."""
+    if algorithm not in _ALGORITHMS:
+        raise ValueError(f"Unknown algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
+    allowed = {*_OURS, *inspect.signature(_ALGORITHMS[algorithm]).parameters}
+    if unknown := set(changes or ()) - allowed:
+        raise ValueError(f"{algorithm} has no setting {sorted(unknown)}. It has {sorted(allowed)}.")
+    defaults = tomllib.loads(Path(__file__).with_name("defaults.toml").read_text("utf-8"))
+    return {"normalise": False, "anneal": False, **defaults[algorithm], **(changes or {})}
+
+
+def check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
+    needed = {"sac": spaces.Box, "td3": spaces.Box, "dqn": spaces.Discrete}.get(algorithm)
+    if needed and not isinstance(space, needed):
+        raise ValueError(f"{algorithm} needs {needed.__name__} actions, not {space}. Use ppo.")
+
+
+def build_algorithm(
+    algorithm: str, settings: Mapping[str, Any], venv: VecEnv, seed: int | None
+) -> BaseAlgorithm:
+    check_action_space(algorithm, venv.action_space)
+    options = {name: value for name, value in settings.items() if name not in _OURS}
+    space = venv.observation_space
+    if settings["normalise"]:
+        keys = None
+        if isinstance(space, spaces.Dict):
+            keys = [key for key, part in space.items() if _is_real_valued(part)]
+        scales_inputs = bool(keys) or _is_real_valued(space)
+        venv = VecNormalize(venv, norm_obs=scales_inputs, norm_obs_keys=keys, gamma=options["gamma"])
+    if settings["anneal"]:
+        options["learning_rate"] = LinearSchedule(options["learning_rate"], 0.0, 1.0)
+    if algorithm == "td3":
+        zeros = np.zeros(venv.action_space.shape or ())
+        options.setdefault("action_noise", NormalActionNoise(zeros, zeros + _TD3_NOISE))
+    options["policy_kwargs"] = dict(options.get("policy_kwargs", {}))  # SB3 writes into it.
+    options.setdefault("policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy")
+    options.setdefault("device", "cpu")
+    learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)
+    return learner
+
+
+def _is_real_valued(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)

@@ -1,0 +1,104 @@
+"""Judging episodes against a target. Every hit rate in the project is computed here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.stats import percentileofscore
+
+from rba_gym.arrays import Array
+from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.targets import Target
+from rba_gym.data.clips import Clip, Clips
+from rba_gym.data.labellers import Measure
+
+if TYPE_CHECKING:
+    from rba_gym.agents.agent import Agent
+
+COARSE, FINE = 0.10, 0.05
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The true attributes, read from the simulator, and their values on the reference clips."""
+
+    measures: Mapping[str, Measure]
+    reference: Mapping[str, Array]
+    success: Callable[[Clip], bool] | None = None
+    """Whether an episode did its task, for an environment that does not say."""
+
+    @classmethod
+    def of(cls, measures: Mapping[str, Measure], reference: Clips, success: Callable[[Clip], bool] | None = None) -> "Truth":
+        values = {name: np.array([f(clip) for clip in reference]) for name, f in measures.items()}
+        return cls(measures, values, success)
+
+    def wanted(self, name: str, strength: float) -> float:
+        """The true value that a strength stands for: that quantile of the reference clips."""
+        return float(np.quantile(self.reference[name], strength))
+
+    def range(self, name: str) -> float:
+        return float(np.ptp(self.reference[name]))
+
+    def target_like(self, clip: Clip) -> dict[str, float]:
+        """The target that stands for this clip's true values."""
+        return {
+            name: float(percentileofscore(self.reference[name], measure(clip), "mean")) / 100
+            for name, measure in self.measures.items()
+        }
+
+
+def judge(
+    episodes: Clips, target: Target, model: AttributeModel, truth: Truth | None = None
+) -> pd.DataFrame:
+    """One row per episode.
+
+    The columns are `finished`, `steps`, `native_return`, and for each targeted attribute
+    `asked/` and the model's `estimated/` strength. With a truth there are also `wanted/` and
+    `achieved/` true values, their `error/` as a share of the true range, `coarse_hit` and
+    `fine_hit`. A hit is a finished episode with every error within 10% or 5%.
+    """
+    estimated = model.strengths(episodes)
+    table = pd.DataFrame(
+        {
+            "finished": [_finished(clip, model) for clip in episodes],
+            "steps": [len(clip) for clip in episodes],
+            "native_return": [clip.infos["native_reward"].sum() for clip in episodes],
+        }
+    )
+    for name, strength in target.items():
+        table[f"asked/{name}"], table[f"estimated/{name}"] = strength, estimated[name]
+        if truth:
+            wanted = truth.wanted(name, strength)
+            achieved = np.array([truth.measures[name](clip) for clip in episodes])
+            table[f"wanted/{name}"], table[f"achieved/{name}"] = wanted, achieved
+            table[f"error/{name}"] = np.abs(achieved - wanted) / truth.range(name)
+    if truth:
+        worst = table[[f"error/{name}" for name in target]].max(axis=1, skipna=False)
+        table["coarse_hit"] = table["finished"] & (worst <= COARSE)
+        table["fine_hit"] = table["finished"] & (worst <= FINE)
+    return table
+
+
+def _finished(clip: Clip, model: AttributeModel) -> bool:
+    return clip.ending is not None and model.timing.finished(clip.ending)
+
+
+def evaluate(
+    agent: "Agent",
+    targets: Target | Sequence[Target] | None = None,
+    *,
+    truth: Truth | None = None,
+    episodes: int = 10,
+    seed: int = 1_000,
+) -> pd.DataFrame:
+    """Roll the agent out at each target: `judge`'s rows, with the target's number in `target`."""
+    listed = [agent.resolve(t) for t in (targets if isinstance(targets, Sequence) else [targets])]
+    tables = []
+    for number, target in enumerate(listed):
+        clips = agent.rollout(target, episodes, seed + number)
+        if truth and truth.success:
+            clips = clips.judged(truth.success)
+        tables.append(judge(clips, target, agent.model, truth).assign(target=number))
+    return pd.concat(tables, ignore_index=True)

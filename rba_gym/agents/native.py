@@ -1,0 +1,40 @@
+"""A corpus from nothing: the policies that ordinary training passes through."""
+
+import copy
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from rba_gym.agents.algorithms import build_algorithm, full_settings
+from rba_gym.agents.training import learn, make_vec_env
+from rba_gym.data.collection import EnvSource
+
+
+class Snapshot:
+    """A learner's policy and normalisation as they are now, as a policy for `collect`."""
+
+    def __init__(self, learner: BaseAlgorithm) -> None:
+        self.predict = copy.deepcopy(learner.policy).predict
+        self._normaliser = copy.deepcopy(learner.get_vec_normalize_env())
+
+    def get_vec_normalize_env(self) -> Any:
+        return self._normaliser
+
+
+def native_snapshots(
+    env: EnvSource, steps: int, count: int, seed: int, settings: Mapping[str, Any] | None = None
+) -> list[Snapshot]:
+    """Train PPO on the environment's own reward, and keep `count` evenly spaced policies."""
+    chosen = full_settings("ppo", settings)
+    snapshots: list[Snapshot] = []
+
+    def keep() -> None:
+        if len(snapshots) < count and learner.num_timesteps * count >= steps * (len(snapshots) + 1):
+            snapshots.append(Snapshot(learner))
+
+    with closing(make_vec_env(env, chosen["envs"])) as venv:
+        learner = build_algorithm("ppo", chosen, venv, seed)
+        learn(learner, steps, "Training on the native reward", keep)
+    return snapshots

@@ -1,0 +1,1 @@
+"""Learning attribute strengths from comparisons."""

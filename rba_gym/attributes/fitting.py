@@ -1,0 +1,170 @@
+"""From clips and labels to an `AttributeModel`."""
+
+import warnings
+from collections import defaultdict
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rba_gym.arrays import Array
+from rba_gym.attributes.candidates import Candidates
+from rba_gym.attributes.guide import fit_guide
+from rba_gym.attributes.inputs import Inputs
+from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing
+from rba_gym.attributes.selection import FOLDS, Comparisons, Ensemble, select
+from rba_gym.attributes.sample import sample_steps
+from rba_gym.attributes.terms import Pool, Term, Terms
+from rba_gym.data.clips import Clips
+from rba_gym.data.labels import Labels
+from rba_gym.progress import progress_bar
+
+MAX_COLUMNS = 2_000
+_POOR_AGREEMENT = 0.65
+
+
+def fit(
+    clips: Clips, labels: Labels, seed: int = 0, *, reference: Clips | None = None, guide: bool = True
+) -> AttributeModel:
+    """Learn each labelled attribute.
+
+    Args:
+        reference: the clips among which a strength is a rank. By default, `clips`.
+        guide: also learn where the corpus gives evidence, which keeps an agent from exploiting
+            the model. Turn it off only for a model that will score clips and train no agent.
+    """
+    reference = clips if reference is None else reference
+    inputs = Inputs(clips.observation_layout, clips.action_layout)
+    _check(inputs, clips, labels, reference)
+    rng = np.random.default_rng(seed)
+    labelled = list(dict.fromkeys(clip_id for label in labels for clip_id in (label.a, label.b)))
+    comparisons = _comparisons(labels, {clip_id: i for i, clip_id in enumerate(labelled)})
+    ensembles = {}
+    with threadpool_limits(1), progress_bar("Learning attributes", len(comparisons)) as advance:
+        candidates = Candidates(inputs, [clips[x] for x in labelled], clips.whole_episodes)
+        if not len(candidates.costs):
+            raise ValueError("The labelled clips are all the same. Record more varied behaviour.")
+        for name, pairs in comparisons.items():
+            ensembles[name] = select(candidates, pairs, rng)
+            advance(1)
+    terms, weights = _as_terms(candidates, list(ensembles.values()))
+
+    def pooled(some: Clips) -> Array:
+        return np.array([[*terms.pooled(inputs.of(clip)), 1.0] for clip in some])
+
+    reference_terms = pooled(reference)
+    members, shares = _on_common_scale(weights, list(ensembles.values()), reference_terms)
+    voted = (members * shares[:, None]).sum(axis=0)
+    report = {
+        name: AttributeReport(
+            len(comparisons[name].tie),
+            ensemble.agreement,
+            ensemble.mistake_rate,
+            _inputs_used(inputs, terms, voted[:-1, column] * reference_terms[:, :-1].std(axis=0)),
+        )
+        for column, (name, ensemble) in enumerate(ensembles.items())
+    }
+    for name, result in report.items():
+        if result.agreement < _POOR_AGREEMENT:
+            warnings.warn(
+                f"The model of {name!r} agrees with only {result.agreement:.0%} of held-out labels. "
+                "Add labels, and check that the observations show this attribute.",
+                stacklevel=2,
+            )
+    scores = (reference_terms if reference is clips else pooled(clips)) @ voted
+    good = np.array([not clip.failed for clip in clips])
+    good |= not good.any()
+    return AttributeModel(
+        report,
+        inputs,
+        _timing(clips[good], bool((terms.pools[voted[:-1].any(axis=1)] >= Pool.SUM).any())),
+        terms,
+        members,
+        shares,
+        reference.ids,
+        reference_terms @ voted,
+        fit_guide(inputs, clips[good], scores[good], rng) if guide else {},
+        sample_steps(inputs, clips, scores, rng),
+    )
+
+
+def _check(inputs: Inputs, clips: Clips, labels: Labels, reference: Clips) -> None:
+    if not isinstance(clips, Clips) or not isinstance(labels, Labels):
+        raise TypeError("fit takes Clips and Labels: see Clips.from_arrays and Labels.from_pairs.")
+    if len(labels) == 0:
+        raise ValueError("There are no labels. Compare some clips first.")
+    missing = sorted({x for label in labels for x in (label.a, label.b)} - set(clips.ids))
+    if missing:
+        raise ValueError(
+            f"The labels name {len(missing)} missing clip(s), such as {missing[0]!r}. Give the "
+            "clips that were labelled, or remove those labels."
+        )
+    decided = {label.attribute for label in labels if label.stronger != "tie"}
+    for name in labels.attributes:
+        if name not in decided:
+            raise ValueError(
+                f"The labels for {name!r} are all ties, which give it no direction. Add "
+                "comparisons in which one clip is stronger."
+            )
+    if (columns := inputs.width // 2) > MAX_COLUMNS:
+        raise ValueError(
+            f"Observations and actions flatten to {columns} columns, and the limit is "
+            f"{MAX_COLUMNS}. Fit on state vectors or on features of the images."
+        )
+    if len(reference) < 2 or not inputs.observations.accepts(reference.observation_layout):
+        raise ValueError("The reference must be 2 or more clips from the same space as the clips.")
+    if inputs.actions and not reference.action_layout:
+        raise ValueError("The clips have actions and the reference has none. Give both or neither.")
+
+
+def _comparisons(labels: Labels, position: dict[str, int]) -> dict[str, Comparisons]:
+    rows = defaultdict(list)
+    for attribute, a, b, stronger in labels:
+        first, second = (b, a) if stronger == "b" else (a, b)
+        rows[attribute].append((position[first], position[second], stronger == "tie"))
+    tables = {name: np.array(sorted(table, key=lambda row: row[2])) for name, table in rows.items()}
+    return {name: Comparisons(x[:, 0], x[:, 1], x[:, 2] > 0) for name, x in tables.items()}
+
+
+def _as_terms(candidates: Candidates, ensembles: list[Ensemble]) -> tuple[Terms, Array]:
+    """The K distinct terms of all the ensembles, and the members' [M, K, A] weights on them."""
+    weights: dict[Term, Array] = defaultdict(lambda: np.zeros((FOLDS + 1, len(ensembles))))
+    for column, ensemble in enumerate(ensembles):
+        for statistic, by_member in zip(ensemble.statistics, ensemble.weights.T, strict=True):
+            for term, weight in candidates.expand(statistic):
+                weights[term][:, column] += weight * by_member
+    return Terms.of(list(weights)), np.stack(list(weights.values()), axis=1)
+
+
+def _on_common_scale(
+    weights: Array, ensembles: list[Ensemble], reference_terms: Array
+) -> tuple[Array, Array]:
+    """[M, K + 1, A] members whose vote runs from 0 to 1 on the reference, and [M, A] shares."""
+    shares = np.column_stack([ensemble.shares for ensemble in ensembles])
+    members = np.pad(weights, ((0, 0), (0, 1), (0, 0)))
+    scores = reference_terms @ members
+    members[:, -1] = -scores.mean(axis=1)
+    members /= np.maximum(scores.std(axis=1), 1e-12)[:, None]
+    vote = reference_terms @ (members * shares[:, None]).sum(axis=0)
+    members[:, -1] -= vote.min(axis=0)
+    return members / np.maximum(np.ptp(vote, axis=0), 1e-12), shares
+
+
+def _inputs_used(inputs: Inputs, terms: Terms, effects: Array) -> list[str]:
+    """The inputs of the terms with a non-zero [K] effect on a score, largest effect first."""
+    order = [term for term in np.argsort(-np.abs(effects), kind="stable") if effects[term]]
+    columns = terms.factors[:, order, 0].T.ravel().astype(int)
+    return [inputs.names[column] for column in dict.fromkeys(columns.tolist()) if column >= 0]
+
+
+def _timing(clips: Clips, needs_whole_episode: bool) -> Timing:
+    endings = [clip.ending for clip in clips if clip.ending]
+    steps = [clip.ending.steps if clip.ending else len(clip) for clip in clips]
+    terminated = np.mean([ending.terminated for ending in endings]) if endings else 0.5
+    # Where success ends the episode, a reward for each step would pay the agent to put it off.
+    reaches_goal = 2 * sum(bool(e.terminated and e.success) for e in endings) > len(clips)
+    return Timing(
+        bool(clips.whole_episodes) or needs_whole_episode or reaches_goal,
+        float(np.median([len(clip) for clip in clips])),
+        [float(min(steps)), float(np.median(steps)), float(max(steps))],
+        True if terminated > 0.9 else False if terminated < 0.1 else None,
+    )

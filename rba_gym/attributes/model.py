@@ -1,0 +1,261 @@
+"""The fitted model: everything needed to score behaviour, in one pickle-free file."""
+
+import base64
+import io
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from rba_gym.arrays import Array, FilePath
+from rba_gym.attributes.inputs import Inputs
+from rba_gym.attributes.networks import Layers
+from rba_gym.attributes.scale import RankScale
+from rba_gym.attributes.terms import RunningScores, Terms
+from rba_gym.data.clips import Clip, Clips, Ending
+from rba_gym.data.layout import Layout
+from rba_gym.storage import Format, Header, atomic_write, under_prefix, with_prefix
+
+_FORMAT = Format("model", 1)
+SHIPPED = Path(__file__).parents[1] / "models"
+_EMBEDDED = "data:application/x-rba-model;base64,"
+
+
+@dataclass(frozen=True)
+class AttributeReport:
+    """How one attribute's fit went.
+
+    Attributes:
+        agreement: the share of held-out labels, ties aside, that the model orders correctly.
+        mistake_rate: the estimated share of wrong labels.
+        inputs: what the attribute is computed from, most important first.
+    """
+
+    labels: int
+    agreement: float
+    mistake_rate: float
+    inputs: list[str]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What the corpus says about time.
+
+    Attributes:
+        episodic: whether an episode is judged once, at its end, instead of at each step.
+        clip_steps: the usual length of a clip.
+        episode_steps: the shortest, usual and longest episode that did not fail.
+        terminates: whether those episodes end by termination; None if unknown or mixed.
+    """
+
+    episodic: bool
+    clip_steps: float
+    episode_steps: list[float]
+    terminates: bool | None
+
+    def finished(self, ending: Ending) -> bool:
+        """Whether an episode did its task: as reported, or else if it ended as the corpus's do."""
+        if ending.success is not None:
+            return ending.success
+        return self.terminates is None or ending.terminated == self.terminates
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AttributeModel:
+    """Learned attributes. Get one from `fit` or `load`.
+
+    A *score* is an attribute's weighted sum of terms, scaled so that the reference clips run
+    from 0 to 1. A *strength* is a score's rank among those clips.
+
+    Attributes:
+        members: [M, K + 1, A] each ensemble member's weights on the terms, then its offset.
+        shares: [M, A] each member's share of the vote.
+        reference_scores: [N, A]
+        extras: arrays that reward plugins keep with the model, under "<plugin>/<name>".
+    """
+
+    report: Mapping[str, AttributeReport]
+    inputs: Inputs
+    timing: Timing
+    terms: Terms
+    members: Array
+    shares: Array
+    reference_ids: tuple[str, ...]
+    reference_scores: Array
+    guide: Layers
+    extras: Mapping[str, Array] = field(default_factory=dict)
+
+    @cached_property
+    def attributes(self) -> tuple[str, ...]:
+        return tuple(self.report)
+
+    @cached_property
+    def scale(self) -> RankScale:
+        return RankScale(self.reference_scores)
+
+    @cached_property
+    def reference_strengths(self) -> Array:
+        """[N, A]"""
+        return self.scale.strengths(self.reference_scores).clip(0, 1)
+
+    @cached_property
+    def _weights(self) -> Array:
+        weights: Array = (self.members * self.shares[:, None]).sum(axis=0)
+        return weights
+
+    @overload
+    def strengths(self, clips: Clip) -> dict[str, float]: ...
+    @overload
+    def strengths(self, clips: Clips) -> dict[str, Array]: ...
+    def strengths(self, clips: Clip | Clips) -> dict[str, float] | dict[str, Array]:
+        """Each attribute's [len(clips)] strengths, which pass 0 or 1 beyond the reference clips.
+
+        For a single clip the result is a target: plain floats, limited to [0, 1].
+        """
+        strengths = self.scale.strengths(self.scores(clips)).round(9)
+        if isinstance(clips, Clip):
+            return dict(zip(self.attributes, strengths[0].clip(0, 1).tolist(), strict=True))
+        return dict(zip(self.attributes, strengths.T, strict=True))
+
+    def scores(self, clips: Clip | Clips) -> Array:
+        """[len(clips), A]"""
+        return self._pooled(clips) @ self._weights
+
+    def disagreement(self, clips: Clips) -> dict[str, Array]:
+        """[len(clips)] the standard deviation of each strength over the ensemble's members."""
+        votes = [self.scale.strengths(scores) for scores in self._pooled(clips) @ self.members]
+        return dict(zip(self.attributes, np.std(votes, axis=0).T, strict=True))
+
+    def sample_target(self, rng: np.random.Generator) -> dict[str, float]:
+        """The strengths of a random reference clip: a target that is known to be reachable."""
+        return dict(zip(self.attributes, rng.choice(self.reference_strengths).tolist(), strict=True))
+
+    def running_scores(self, rows: int) -> RunningScores:
+        """A tracker of the scores of `rows` episodes in progress."""
+        # This exponential mean has the same variance as a plain mean over one clip.
+        memory = 1.0 if self.timing.episodic else 1 - 2 / (self.timing.clip_steps + 1)
+        used = self._weights[:-1].any(axis=1)
+        terms = Terms(self.terms.factors[:, used], self.terms.pools[used])
+        weights, offsets = self._weights[:-1][used], self._weights[-1]
+        return RunningScores(self.inputs, terms, weights, offsets, memory, rows)
+
+    def check_layouts(self, source: str, observations: Layout, actions: Layout | None) -> None:
+        """Refuse data that is not from the spaces that the model was fitted on."""
+        for kind, ours, theirs in (
+            ("observation", self.inputs.observations, observations),
+            ("action", self.inputs.actions, actions),
+        ):
+            if ours and theirs and not ours.accepts(theirs):
+                raise ValueError(
+                    f"The model was fitted on another {kind} space ({ours}) than that of {source} "
+                    f"({theirs}). Fit a model on clips from this space, or apply wrappers that "
+                    "change it outside rba_gym's."
+                )
+
+    def _pooled(self, clips: Clip | Clips) -> Array:
+        """[len(clips), K + 1] pooled terms, then a 1."""
+        if isinstance(clips, Clip):
+            actions = None if clips.actions is None else [clips.actions]
+            clips = Clips.from_arrays([clips.observations], actions)
+        self.check_layouts("the clips", clips.observation_layout, clips.action_layout)
+        if not clips.action_layout:
+            for name, report in self.report.items():
+                if any(x.lstrip("Δ").startswith("action") for x in report.inputs):
+                    raise ValueError(
+                        f"{name!r} is computed from actions, and these clips have none. Record "
+                        "them with actions, or fit on `clips.without_actions()`."
+                    )
+        pooled = np.ones((len(clips), len(self.terms.pools) + 1))
+        for row, clip in enumerate(clips):
+            pooled[row, :-1] = self.terms.pooled(self.inputs.of(clip))
+        return pooled
+
+    def save(self, path: FilePath) -> None:
+        with atomic_write(path) as file:
+            file.write(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        header = {
+            "report": {name: asdict(report) for name, report in self.report.items()},
+            "observations": self.inputs.observations.to_json(),
+            "actions": self.inputs.actions.to_json() if self.inputs.actions else None,
+            "timing": asdict(self.timing),
+            "reference_ids": self.reference_ids,
+        }
+        arrays = {
+            "factors": self.terms.factors,
+            "pools": self.terms.pools,
+            "members": self.members,
+            "shares": self.shares,
+            "reference_scores": self.reference_scores,
+            **with_prefix("guide", self.guide),
+            **with_prefix("extras", self.extras),
+        }
+        _FORMAT.write(file := io.BytesIO(), header, arrays)
+        return file.getvalue()
+
+    @cached_property
+    def uri(self) -> str:
+        """The whole model as a string that `load` reads, so that a JSON spec can hold it."""
+        return _EMBEDDED + base64.b64encode(self.to_bytes()).decode()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "AttributeModel":
+        return self  # Nothing in it changes, and Gymnasium copies wrappers' arguments often.
+
+    def __repr__(self) -> str:
+        lines = (
+            f"  {name}: {r.agreement:.0%} held-out agreement on {r.labels} labels; "
+            f"uses {', '.join(r.inputs) or 'the length'}"
+            for name, r in self.report.items()
+        )
+        kind = "whole-episode" if self.timing.episodic else "ongoing"
+        return "\n".join([f"AttributeModel ({kind}, {len(self.reference_ids)} clips)", *lines])
+
+
+ModelSource = AttributeModel | FilePath
+
+
+def load(source: ModelSource | bytes) -> AttributeModel:
+    """Open a saved model by its path, or a shipped one by its name."""
+    if isinstance(source, AttributeModel):
+        return source
+    if isinstance(source, bytes):
+        return _FORMAT.read(source, _from_archive)
+    if isinstance(source, str) and source.startswith(_EMBEDDED):
+        return _load_embedded(source)
+    if source in shipped_names():
+        source = SHIPPED / f"{source}.rba"
+    if not Path(source).is_file():
+        raise FileNotFoundError(
+            f"There is no model file {str(source)!r}. Give the path of a saved model, or one of "
+            f"the shipped names: {', '.join(shipped_names())}."
+        )
+    return _FORMAT.read(source, _from_archive)
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.rba"))
+
+
+@lru_cache(maxsize=4)
+def _load_embedded(uri: str) -> AttributeModel:
+    return load(base64.b64decode(uri.removeprefix(_EMBEDDED)))
+
+
+def _from_archive(header: Header, arrays: dict[str, Array]) -> AttributeModel:
+    actions = Layout.from_json(header["actions"]) if header["actions"] else None
+    return AttributeModel(
+        {name: AttributeReport(**report) for name, report in header["report"].items()},
+        Inputs(Layout.from_json(header["observations"]), actions),
+        Timing(**header["timing"]),
+        Terms(arrays["factors"], arrays["pools"]),
+        arrays["members"],
+        arrays["shares"],
+        tuple(header["reference_ids"]),
+        arrays["reference_scores"],
+        under_prefix("guide", arrays),
+        under_prefix("extras", arrays),
+    )

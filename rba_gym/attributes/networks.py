@@ -1,0 +1,98 @@
+"""Small networks on a step and a target: trained with torch, run with NumPy."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rba_gym.arrays import Array
+from rba_gym.progress import progress_bar
+
+Layers = dict[str, Any]
+"""w0, b0, w1, b1, w2, b2 and `target`, the first layer's weights on the encoded target."""
+
+
+def encode_targets(values: Array, free: Array) -> Array:
+    """[N, 2A] network inputs for [N, A] values near [0, 1], of which `free` are left open."""
+    return np.concatenate([np.where(free, 0.0, 4 * values - 2), free], axis=1)
+
+
+def random_free(rng: np.random.Generator, rows: int, attributes: int) -> Array:
+    """[rows, A] attributes to leave open in training: mostly none, and never all."""
+    free = rng.random((rows, attributes)) < 0.2
+    free[free.all(axis=1)] = False
+    return free
+
+
+def target_bias(layers: Layers, encoded: Any) -> Any:
+    """[N, H] what the targets add to the first layer. It changes only when they do."""
+    return encoded @ layers["target"] + layers["b0"]
+
+
+def forward(layers: Layers, inputs: Any, bias: Any, relu: Callable[[Any], Any]) -> Any:
+    """[N, outputs] for [N, D] inputs, in either array library."""
+    hidden = relu(relu(inputs @ layers["w0"] + bias) @ layers["w1"] + layers["b1"])
+    return hidden @ layers["w2"] + layers["b2"]
+
+
+class BoundNetwork:
+    """A network prepared for one batch of targets, with every constant at full shape."""
+
+    def __init__(self, layers: Layers, encoded: Array) -> None:
+        self._layers = {name: np.asarray(array, float) for name, array in layers.items()}
+        self._bias = target_bias(self._layers, encoded)
+        for name in ("b1", "b2"):
+            self._layers[name] = np.tile(self._layers[name], (len(encoded), 1))
+        self._zeros = np.zeros_like(self._bias)
+
+    def _relu(self, values: Array) -> Array:
+        return np.maximum(values, self._zeros)
+
+    def __call__(self, rows: Array) -> Array:
+        outputs: Array = forward(self._layers, rows, self._bias, self._relu)
+        return outputs
+
+
+def train_network(
+    description: str,
+    sizes: tuple[int, int, int, int],
+    batch_loss: Callable[[Layers], Any],
+    steps: int,
+    rate: float,
+    rng: np.random.Generator,
+) -> Layers:
+    """Minimise `batch_loss` with Adam. `sizes` is (inputs, attributes, hidden units, outputs)."""
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    inputs, attributes, hidden, outputs = sizes
+    # Drawn with NumPy, which leaves the random stream of the user's own torch run untouched.
+    start = {"target": rng.normal(0, (inputs + attributes) ** -0.5, (2 * attributes, hidden))}
+    for i, (fan_in, fan_out) in enumerate(pairwise((inputs, hidden, hidden, outputs))):
+        start[f"w{i}"] = rng.normal(0, (0.1 if i == 2 else 1) / fan_in**0.5, (fan_in, fan_out))
+        start[f"b{i}"] = np.zeros(fan_out)
+    layers = {k: torch.tensor(v, dtype=torch.float32, requires_grad=True) for k, v in start.items()}
+    optimiser = torch.optim.Adam(layers.values(), rate, fused=True)
+    # One thread is faster at this size, and more can hang in a forked worker.
+    with threadpool_limits(1), torch.enable_grad(), progress_bar(description, steps) as advance:
+        for step in range(steps):
+            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 20, 1 - step / steps)
+            optimiser.zero_grad()
+            batch_loss(layers).backward()
+            optimiser.step()
+            advance(1)
+    return {name: tensor.detach().numpy() for name, tensor in layers.items()}
+
+
+def standardise(values: Array) -> tuple[Array, Array, Array]:
+    """[N, D] float32 standard scores, with the [D] mean and spread that undo them."""
+    mean, spread = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
+    spread = np.where(spread > 1e-7 * np.abs(mean), spread, np.inf)  # Constant columns vanish.
+    return ((values - mean) / spread).astype(np.float32), mean, spread
+
+
+def absorb_standardising(layers: Layers, mean: Array, spread: Array) -> Layers:
+    """The same network, taking raw inputs."""
+    weights = layers["w0"] / spread[:, None]
+    return {**layers, "w0": weights, "b0": layers["b0"] - mean @ weights}

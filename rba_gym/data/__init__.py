@@ -1,0 +1,1 @@
+"""Clips, labels and the ways of getting them."""

@@ -1,0 +1,137 @@
+"""Recording clips from policies acting in an environment."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rba_gym.data.clips import Clip, Clips, Ending
+from rba_gym.data.policies import Act, as_demonstrator, with_noise
+from rba_gym.progress import progress_bar
+
+EnvSource = str | gym.Env[Any, Any] | Callable[[], gym.Env[Any, Any]]
+SUCCESS_KEY = "is_success"
+"""The info key under which, by the convention of SB3, an environment reports its task done."""
+MAX_EPISODE_STEPS = 100_000
+
+
+@dataclass(frozen=True)
+class NamedEnv:
+    """A factory that can be stored: an id, with options for `gym.make`."""
+
+    id: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self) -> gym.Env[Any, Any]:
+        return gym.make(self.id, **self.options)
+
+
+def make_env(source: EnvSource) -> gym.Env[Any, Any]:
+    if isinstance(source, gym.Env):
+        return source
+    env = gym.make(source) if isinstance(source, str) else source() if callable(source) else source
+    if not isinstance(env, gym.Env):
+        raise ValueError(
+            f"{env!r} is not a single Gymnasium environment. Give an id, an environment or a "
+            "function that makes one."
+        )
+    return env
+
+
+@contextmanager
+def opened_env(source: EnvSource) -> Iterator[gym.Env[Any, Any]]:
+    """Yield the environment, and close it afterwards unless the caller owns it."""
+    env = make_env(source)
+    try:
+        yield env
+    finally:
+        if env is not source:
+            env.close()
+
+
+def collect(
+    env: EnvSource,
+    policies: Any = "random",
+    *,
+    episodes: int = 100,
+    window: int | None = None,
+    noise: float | Sequence[float] = 0.0,
+    success: Callable[[Clip], bool] | None = None,
+    seed: int = 0,
+    trust_checkpoints: bool = False,
+) -> Clips:
+    """Record episodes, taking the policies in turn.
+
+    Args:
+        env: an id, an environment or a function that makes one.
+        policies: one or a list of: an SB3 agent, the path of an SB3 checkpoint, a function from
+            observation to action, a `Demonstrator`, or "random".
+        window: cut the episodes into clips of this many steps. By default they stay whole.
+        noise: action noise that widens the corpus; from a list, each episode draws one level.
+            For Box actions it is a standard deviation in half-ranges, and for others the chance
+            of a random action.
+        success: whether an episode did its task. By default, its last `info["is_success"]`.
+        trust_checkpoints: allow checkpoint paths, which SB3 loads by unpickling.
+    """
+    levels = np.atleast_1d(np.asarray(noise, float))
+    if episodes < 1 or (window is not None and window < 1):
+        raise ValueError(f"episodes={episodes} and window={window} must be at least 1.")
+    if not (len(levels) and np.all(levels >= 0)):
+        raise ValueError(f"noise={noise} must be one or more numbers that are at least 0.")
+    listed = policies if isinstance(policies, list | tuple) else [policies]
+    demonstrators = [as_demonstrator(p, trust_checkpoints) for p in listed or ["random"]]
+    rng = np.random.default_rng(seed)
+    records = []
+    with opened_env(env) as world, progress_bar("Recording episodes", episodes) as advance:
+        for episode in range(episodes):
+            observation, _ = world.reset(seed=int(rng.integers(2**31)))
+            act = demonstrators[episode % len(demonstrators)].begin(world, rng)
+            act = with_noise(act, world.action_space, rng.choice(levels), rng)
+            records.append(_play(world, observation, act))
+            advance(1)
+        observations, actions, infos, endings = zip(*records, strict=True)
+        clips = Clips.from_arrays(
+            observations,
+            actions,
+            infos=infos,
+            endings=endings,
+            observation_space=world.observation_space,
+            action_space=world.action_space,
+        )
+    if success is not None:
+        clips = clips.judged(success)
+    return clips.windows(window) if window else clips
+
+
+def _play(env: gym.Env[Any, Any], observation: Any, act: Act) -> tuple[Any, Any, Any, Ending]:
+    def kept(value: Any) -> Any:  # Environments and policies may reuse their arrays.
+        return value.copy() if isinstance(value, np.ndarray) else copy.deepcopy(value)
+
+    observations, actions, infos = [kept(observation)], [], []
+    terminated = truncated = False
+    while not (terminated or truncated):
+        if len(actions) == MAX_EPISODE_STEPS:
+            raise ValueError(
+                f"An episode has not ended after {MAX_EPISODE_STEPS} steps. Give the environment "
+                "a time limit, as in gym.make(id, max_episode_steps=1000)."
+            )
+        action = act(observation)
+        actions.append(kept(action))
+        observation, reward, terminated, truncated, info = env.step(action)
+        observations.append(kept(observation))
+        infos.append({"native_reward": float(reward), **info})
+    scalar = (int, float, np.integer, np.floating, np.bool_)
+    series: dict[str, Any] = {}
+    for step, info in enumerate(infos):
+        for name, value in info.items():
+            if isinstance(value, scalar):
+                if name not in series:
+                    series[name] = np.full(len(infos), np.nan)
+                series[name][step] = value
+    success = infos[-1].get(SUCCESS_KEY)
+    ending = Ending(len(actions), bool(terminated), None if success is None else bool(success))
+    return observations, actions, series, ending

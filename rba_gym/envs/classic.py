@@ -1,0 +1,54 @@
+"""True attributes and demonstrators for the recipes on Gymnasium's own environments."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Env
+
+from rba_gym.arrays import Array
+from rba_gym.data.clips import Clip
+from rba_gym.data.policies import Act, Demonstrator
+
+_GRAVITY = 15.0  # Pendulum-v1's angular acceleration when level, in rad/s².
+_MAX_TORQUE = 2.0
+_FLIPPED = 1.5  # HalfCheetah's pitch in radians.
+
+
+def pendulum_speed(clip: Clip) -> float:
+    """Mean angular speed, in rad/s."""
+    return float(np.abs(clip.observations[1:, 2]).mean())
+
+
+def pendulum_effort(clip: Clip) -> float:
+    """Mean size of the applied torque, in N·m."""
+    return float(np.abs(clip.actions.clip(-_MAX_TORQUE, _MAX_TORQUE)).mean())
+
+
+class PendulumDemonstrator(Demonstrator):
+    """Holds a random energy while pushing one way with a random force."""
+
+    def begin(self, env: Env[Any, Any], rng: np.random.Generator) -> Act:
+        energy, push = rng.uniform(-_GRAVITY, 1.8 * _GRAVITY), rng.uniform(0, 1.8)
+
+        def act(observation: Array) -> Array:
+            height, side, spin = observation
+            shortfall = energy - (spin**2 / 2 + _GRAVITY * height)
+            # A torque that depends on the angle alone costs effort and adds no energy.
+            torque = np.clip(0.3 * shortfall, -2, 2) * np.tanh(spin) - push * np.tanh(8 * side)
+            return np.array([np.clip(torque, -_MAX_TORQUE, _MAX_TORQUE)], np.float32)
+
+        return act
+
+
+def cheetah_speed(clip: Clip) -> float:
+    """Mean forward speed, in m/s, from the simulator's displacement."""
+    return float(clip.infos["x_velocity"].mean())
+
+
+def cheetah_bounce(clip: Clip) -> float:
+    """Mean vertical distance that the torso travels in a step, in cm."""
+    return float(100 * np.abs(np.diff(clip.observations[:, 0])).mean())
+
+
+def cheetah_stays_upright(clip: Clip) -> bool:
+    return bool(np.abs(clip.observations[:, 1]).max() < _FLIPPED)

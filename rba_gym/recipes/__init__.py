@@ -1,0 +1,1 @@
+"""Recipes: the whole chain from an environment to judged agents, described in TOML."""

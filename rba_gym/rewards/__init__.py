@@ -1,0 +1,17 @@
+"""Reward plugins: the protocol, the registry and the built-in rewards."""
+
+from rba_gym.attributes.targets import Targets
+from rba_gym.rewards.distilled import GlobalReward, distil_global
+from rba_gym.rewards.protocol import RewardPlugin, Transitions
+from rba_gym.rewards.registry import reward_names
+from rba_gym.rewards.tracking import TrackingReward
+
+__all__ = [
+    "GlobalReward",
+    "RewardPlugin",
+    "Targets",
+    "TrackingReward",
+    "Transitions",
+    "distil_global",
+    "reward_names",
+]
