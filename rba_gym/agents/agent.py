@@ -1,5 +1,6 @@
 """A trained policy, together with all that is needed to run it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,15 +10,15 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from rba_gym.agents.algorithms import build_algorithm
+from rba_gym.agents.algorithms import build_algorithm, restore, state_of
+from rba_gym.agents.rollouts import roll_out
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource, NamedEnv, collect, make_env, opened_env
-from rba_gym.data.policies import Act, Demonstrator
-from rba_gym.storage import Format, Header, atomic_write, under_prefix, with_prefix
-from rba_gym.wrappers.core import Scorer
+from rba_gym.data.collection import EnvSource, NamedEnv, make_env, opened_env
+from rba_gym.storage import Format, Header, atomic_write
+from rba_gym.wrappers.single import RBARewardWrapper
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
 _FORMAT = Format("agent", 1)
@@ -42,22 +43,28 @@ class Agent:
     target: dict[str, float] | None
     observes_target: bool
 
-    def policy(self, target: Target | None = None, deterministic: bool = True) -> Demonstrator:
-        """The agent pursuing a target, as a policy for `collect`."""
-        return _Pursuit(self, self.resolve(target), deterministic)
+    def wrap(self, env: gym.Env[Any, Any], target: Target | None = None) -> RBARewardWrapper:
+        """The environment as `predict` expects it. `set_target` on it steers the agent."""
+        asked = self.resolve(target)
+        return RBARewardWrapper(env, self.model, asked, observe_target=self.observes_target)
 
-    def rollout(
-        self,
-        target: Target | None = None,
-        episodes: int = 5,
-        seed: int = 0,
-        *,
-        deterministic: bool = True,
-    ) -> Clips:
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[Any, Any]:
+        """SB3's `predict`, for one or many observations of a `wrap`ped environment."""
+        if normaliser := self.learner.get_vec_normalize_env():
+            observation = normaliser.normalize_obs(observation)
+        return self.learner.predict(observation, state, episode_start, deterministic)
+
+    def rollout(self, target: Target | None = None, episodes: int = 5, seed: int = 0) -> Clips:
         """Whole episodes, with the environment's own observations and rewards."""
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            return collect(self.env, self.policy(target, deterministic), episodes=episodes, seed=seed)
+        return self.rollouts([self.resolve(target)] * episodes, seed)
+
+    def rollouts(self, targets: Sequence[Target], seed: int = 0) -> Clips:
+        """One episode for each target."""
+        observed = self.model if self.observes_target else None
+        asked = [self.resolve(target) for target in targets]
+        return roll_out(lambda batch: self.predict(batch)[0], self.env, observed, asked, seed)
 
     def resolve(self, target: Target | None) -> dict[str, float]:
         """The target to pursue, if this agent can."""
@@ -81,12 +88,9 @@ class Agent:
             "observes_target": self.observes_target,
             "env": [env.id, env.options] if isinstance(env, NamedEnv) else None,
         }
-        weights = {k: v.cpu().numpy() for k, v in self.learner.policy.state_dict().items()}
-        arrays = {"model": np.frombuffer(self.model.to_bytes(), np.uint8)}
-        for key, statistics in _observation_statistics(self.learner).items():
-            arrays[f"normalisation/{key}"] = np.stack([statistics.mean, statistics.var])
+        model = np.frombuffer(self.model.to_bytes(), np.uint8)
         with atomic_write(path) as file:
-            _FORMAT.write(file, header, {**arrays, **with_prefix("policy", weights)})
+            _FORMAT.write(file, header, {"model": model, **state_of(self.learner)})
 
     @classmethod
     def load(cls, path: FilePath, env: EnvSource | None = None) -> "Agent":
@@ -106,43 +110,5 @@ class Agent:
             venv = RBAVecEnvWrapper(base, model, target, observe_target=observes)
             small = {} if algorithm == "ppo" else {"buffer_size": 1}
             learner = build_algorithm(algorithm, {**settings, **small, "anneal": False}, venv, None)
-        weights = under_prefix("policy", arrays)
-        learner.policy.load_state_dict({k: torch.tensor(v) for k, v in weights.items()})
-        for key, statistics in _observation_statistics(learner).items():
-            statistics.mean, statistics.var = arrays[f"normalisation/{key}"]
+        restore(learner, arrays)
         return cls(learner, model, source, algorithm, settings, target, observes)
-
-
-def _observation_statistics(learner: BaseAlgorithm) -> dict[str, Any]:
-    normaliser = learner.get_vec_normalize_env()
-    if normaliser is None or not normaliser.norm_obs:
-        return {}
-    statistics = normaliser.obs_rms
-    return statistics if isinstance(statistics, dict) else {"observation": statistics}
-
-
-class _Pursuit(Demonstrator):
-    def __init__(self, agent: Agent, target: Target, deterministic: bool) -> None:
-        self._agent, self._target, self._deterministic = agent, target, deterministic
-
-    def begin(self, env: gym.Env[Any, Any], rng: np.random.Generator) -> Act:
-        learner, scorer, last_action = self._agent.learner, None, None
-        normaliser = learner.get_vec_normalize_env()
-        if self._agent.observes_target:
-            spaces = env.observation_space, env.action_space
-            scorer = Scorer(self._agent.model, self._target, 1, *spaces, observe_target=True)
-
-        def act(observation: Any) -> Any:
-            nonlocal last_action
-            if scorer:
-                if last_action is None:
-                    scorer.begin(observation)
-                else:
-                    scorer.step(last_action, observation, [0.0], {})
-                observation = scorer.observe(observation, 0)
-            if normaliser:
-                observation = normaliser.normalize_obs(observation)
-            last_action = learner.predict(observation, deterministic=self._deterministic)[0][()]
-            return last_action
-
-        return act

@@ -2,11 +2,12 @@
 
 import inspect
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from stable_baselines3 import DQN, PPO, SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -14,20 +15,28 @@ from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from rba_gym.arrays import Array
+from rba_gym.storage import under_prefix, with_prefix
+
 _ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "td3": TD3, "dqn": DQN}
 _OURS = ("envs", "normalise", "anneal")
 _TD3_NOISE = 0.2
 
 
-def full_settings(algorithm: str, changes: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The algorithm's defaults with `changes` on top."""
+def full_settings(
+    algorithm: str, changes: Mapping[str, Any] | None = None, cases: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The algorithm's defaults, then those for each of the `cases`, then `changes`."""
     if algorithm not in _ALGORITHMS:
         raise ValueError(f"Unknown algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
     allowed = {*_OURS, *inspect.signature(_ALGORITHMS[algorithm]).parameters}
     if unknown := set(changes or ()) - allowed:
         raise ValueError(f"{algorithm} has no setting {sorted(unknown)}. It has {sorted(allowed)}.")
     defaults = tomllib.loads(Path(__file__).with_name("defaults.toml").read_text("utf-8"))
-    return {"normalise": False, "anneal": False, **defaults[algorithm], **(changes or {})}
+    settings = {"normalise": False, "anneal": False, **defaults[algorithm]}
+    for case in cases:
+        settings |= defaults[case].get(algorithm, {})
+    return {**settings, **(changes or {})}
 
 
 def check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
@@ -58,6 +67,33 @@ def build_algorithm(
     options.setdefault("device", "cpu")
     learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)
     return learner
+
+
+def observation_statistics(learner: BaseAlgorithm) -> dict[str, Any]:
+    """The running mean and variance of each normalised part of the observation."""
+    normaliser = learner.get_vec_normalize_env()
+    if normaliser is None or not normaliser.norm_obs:
+        return {}
+    statistics = normaliser.obs_rms
+    return statistics if isinstance(statistics, dict) else {"observation": statistics}
+
+
+def state_of(learner: BaseAlgorithm) -> dict[str, Array]:
+    """A copy of the networks' weights and the normalisation."""
+    weights = {k: v.cpu().numpy().copy() for k, v in learner.policy.state_dict().items()}
+    statistics = {
+        key: np.stack(np.broadcast_arrays(part.mean, part.var, part.count))
+        for key, part in observation_statistics(learner).items()
+    }
+    return {**with_prefix("policy", weights), **with_prefix("normalisation", statistics)}
+
+
+def restore(learner: BaseAlgorithm, state: Mapping[str, Array]) -> None:
+    weights = under_prefix("policy", state)
+    learner.policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    for key, part in observation_statistics(learner).items():
+        part.mean, part.var, counts = state[f"normalisation/{key}"]
+        part.count = float(counts.max())
 
 
 def _is_real_valued(space: spaces.Space[Any]) -> bool:

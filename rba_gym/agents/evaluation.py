@@ -50,39 +50,41 @@ class Truth:
 
 
 def judge(
-    episodes: Clips, target: Target, model: AttributeModel, truth: Truth | None = None
+    episodes: Clips, targets: Sequence[Target], model: AttributeModel, truth: Truth | None = None
 ) -> pd.DataFrame:
-    """One row per episode.
+    """A row for each episode, given each episode's target.
 
-    The columns are `finished`, `steps`, `native_return`, and for each targeted attribute
-    `asked/` and the model's `estimated/` strength. With a truth there are also `wanted/` and
+    The columns are `finished`, `steps`, `native_return`, and for each attribute the `asked/`
+    (NaN if free) and the model's `estimated/` strength. With a truth there are also `wanted/` and
     `achieved/` true values, their `error/` as a share of the true range, `coarse_hit` and
-    `fine_hit`. A hit is a finished episode with every error within 10% or 5%.
+    `fine_hit`. A hit is a finished episode with every targeted error within 10% or 5%.
     """
-    estimated = model.strengths(episodes)
+    if truth and truth.success:
+        episodes = episodes.judged(truth.success)
     table = pd.DataFrame(
         {
-            "finished": [_finished(clip, model) for clip in episodes],
+            "finished": [model.timing.finished(clip.ending) for clip in episodes],
             "steps": [len(clip) for clip in episodes],
             "native_return": [clip.infos["native_reward"].sum() for clip in episodes],
         }
     )
-    for name, strength in target.items():
-        table[f"asked/{name}"], table[f"estimated/{name}"] = strength, estimated[name]
-        if truth:
-            wanted = truth.wanted(name, strength)
-            achieved = np.array([truth.measures[name](clip) for clip in episodes])
-            table[f"wanted/{name}"], table[f"achieved/{name}"] = wanted, achieved
-            table[f"error/{name}"] = np.abs(achieved - wanted) / truth.range(name)
-    if truth:
-        worst = table[[f"error/{name}" for name in target]].max(axis=1, skipna=False)
-        table["coarse_hit"] = table["finished"] & (worst <= COARSE)
-        table["fine_hit"] = table["finished"] & (worst <= FINE)
+    for name, strengths in model.strengths(episodes).items():
+        table[f"asked/{name}"] = [target.get(name, np.nan) for target in targets]
+        table[f"estimated/{name}"] = strengths
+    if truth is None:
+        return table
+    if unknown := {name for target in targets for name in target} - set(truth.measures):
+        raise ValueError(f"There is no true measure of {sorted(unknown)}. Add one to judge by.")
+    worst = np.zeros(len(table))
+    for name, measure in truth.measures.items():
+        wanted = np.array([truth.wanted(name, t[name]) if name in t else np.nan for t in targets])
+        achieved = np.array([measure(clip) for clip in episodes])
+        table[f"wanted/{name}"], table[f"achieved/{name}"] = wanted, achieved
+        table[f"error/{name}"] = error = np.abs(achieved - wanted) / truth.range(name)
+        worst = np.where(np.isnan(wanted), worst, np.maximum(worst, error))
+    table["coarse_hit"] = table["finished"] & (worst <= COARSE)
+    table["fine_hit"] = table["finished"] & (worst <= FINE)
     return table
-
-
-def _finished(clip: Clip, model: AttributeModel) -> bool:
-    return clip.ending is not None and model.timing.finished(clip.ending)
 
 
 def evaluate(
@@ -93,12 +95,8 @@ def evaluate(
     episodes: int = 10,
     seed: int = 1_000,
 ) -> pd.DataFrame:
-    """Roll the agent out at each target: `judge`'s rows, with the target's number in `target`."""
-    listed = [agent.resolve(t) for t in (targets if isinstance(targets, Sequence) else [targets])]
-    tables = []
-    for number, target in enumerate(listed):
-        clips = agent.rollout(target, episodes, seed + number)
-        if truth and truth.success:
-            clips = clips.judged(truth.success)
-        tables.append(judge(clips, target, agent.model, truth).assign(target=number))
-    return pd.concat(tables, ignore_index=True)
+    """Play `episodes` at each target: `judge`'s rows, with the target's number in `target`."""
+    listed = targets if isinstance(targets, Sequence) else [targets]
+    asked = [agent.resolve(target) for target in listed for _ in range(episodes)]
+    table = judge(agent.rollouts(asked, seed), asked, agent.model, truth)
+    return table.assign(target=np.repeat(np.arange(len(listed)), episodes))

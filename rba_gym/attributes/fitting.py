@@ -11,8 +11,8 @@ from rba_gym.attributes.candidates import Candidates
 from rba_gym.attributes.guide import fit_guide
 from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing
-from rba_gym.attributes.selection import FOLDS, Comparisons, Ensemble, select
 from rba_gym.attributes.sample import sample_steps
+from rba_gym.attributes.selection import FOLDS, Comparisons, Ensemble, select
 from rba_gym.attributes.terms import Pool, Term, Terms
 from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
@@ -73,16 +73,17 @@ def fit(
     scores = (reference_terms if reference is clips else pooled(clips)) @ voted
     good = np.array([not clip.failed for clip in clips])
     good |= not good.any()
+    timing = _timing(clips[good], bool((terms.pools[voted[:-1].any(axis=1)] >= Pool.SUM).any()))
     return AttributeModel(
         report,
         inputs,
-        _timing(clips[good], bool((terms.pools[voted[:-1].any(axis=1)] >= Pool.SUM).any())),
+        timing,
         terms,
         members,
         shares,
         reference.ids,
         reference_terms @ voted,
-        fit_guide(inputs, clips[good], scores[good], rng) if guide else {},
+        fit_guide(inputs, clips[good], scores[good], timing.episodic, rng) if guide else {},
         sample_steps(inputs, clips, scores, rng),
     )
 

@@ -2,7 +2,8 @@
 
 Comparisons say how to rank behaviour like the corpus's, and nothing about any other. The guide
 is a regression from (observation, the clip's own scores) to the action, or to the change in
-observation if the clips have no actions. A step far from its prediction is a surprise.
+observation if the clips have no actions. Its squared error on a step is that step's *surprise*.
+For whole episodes it also predicts the *phase*: how far through its episode an observation is.
 """
 
 from typing import Any
@@ -13,66 +14,100 @@ from rba_gym.arrays import Array
 from rba_gym.attributes import networks
 from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.networks import BoundNetwork, Layers
-from rba_gym.data.clips import Clips
+from rba_gym.data.clips import Clip, Clips
 
-import os
-_HIDDEN, _BATCH, _STEPS, _RATE = 64, 256, int(os.environ.get("GS", 2_000)), 1e-2
+_HIDDEN, _BATCH, _STEPS, _RATE = 64, 256, 2_000, 1e-2
 _MAX_VALUES = 8_000_000
-_VARIANCE_FLOOR = float(os.environ.get("VF", 0.05))  # Keeps a noiseless script from demanding its own exact actions.
+_PHASE_SCALE = 3.0  # Brings the phase to about the unit spread of the other outputs.
+_VARIANCE_FLOOR = 0.05  # Keeps a noiseless script from demanding its own exact actions.
 
 
-def fit_guide(inputs: Inputs, clips: Clips, scores: Array, rng: np.random.Generator) -> Layers:
-    """Fit on clips with [len(clips), A] scores. The result is for `Surprise`."""
+def fit_guide(
+    inputs: Inputs, clips: Clips, scores: Array, episodic: bool, rng: np.random.Generator
+) -> Layers:
+    """Fit on clips with [len(clips), A] scores. The result is for `BoundGuide`."""
     import torch
 
     _, old, action, _ = inputs.blocks
     predicted = action if inputs.actions else old  # Among the inputs, `old` holds the change.
-    stride = -(-sum(map(len, clips)) * inputs.width // _MAX_VALUES)
-    kept = [slice(rng.integers(min(stride, len(clip))), None, stride) for clip in clips]
-    rows = [inputs.rows(clip)[part].copy() for clip, part in zip(clips, kept, strict=True)]
-    goals = np.repeat(scores, [len(part) for part in rows], axis=0)
-    steps = np.vstack(rows)
     reader = inputs.for_rows(np.eye(inputs.width, predicted.stop - predicted.start, -predicted.start))
+    stride = -(-sum(map(len, clips)) * inputs.width // _MAX_VALUES)
+    kept = [np.arange(rng.integers(min(stride, len(clip))), len(clip), stride) for clip in clips]
+    steps = np.vstack([inputs.rows(clip)[part] for clip, part in zip(clips, kept, strict=True)])
+    phases = np.concatenate([_phases(clip)[part] for clip, part in zip(clips, kept, strict=True)])
+    goals = np.repeat(scores, [len(part) for part in kept], axis=0)
     states, state_mean, state_spread = networks.standardise(steps[:, old])
-    outcomes, outcome_mean, outcome_spread = networks.standardise(steps @ reader)
-    x, y = torch.from_numpy(states), torch.from_numpy(outcomes)
-    free = networks.random_free(rng, *goals.shape)
-    encoded = torch.from_numpy(networks.encode_targets(goals, free).astype(np.float32))
+    outcomes, mean, spread = networks.standardise(steps @ reader)
+    x, y, encoded = (
+        torch.tensor(array, dtype=torch.float32)
+        for array in (
+            states,
+            np.column_stack([outcomes, _PHASE_SCALE * (phases - 0.5)]),
+            networks.encode_targets(goals, networks.random_free(rng, *goals.shape)),
+        )
+    )
+    counted = torch.tensor([1.0] * len(mean) + [float(episodic)])
 
     def errors(layers: Layers, batch: Any) -> Any:
         bias = networks.target_bias(layers, encoded[batch])
         return networks.forward(layers, x[batch], bias, torch.relu) - y[batch]
 
-    def loss(layers: Layers) -> Any:
-        return errors(layers, torch.from_numpy(rng.integers(len(x), size=_BATCH))).abs().mean()
+    def loss(layers: Layers) -> Any:  # Absolute, which keeps a policy's sharp switches sharp.
+        batch = torch.from_numpy(rng.integers(len(x), size=_BATCH))
+        return (errors(layers, batch).abs() @ counted).mean()
 
     sizes = (x.shape[1], scores.shape[1], _HIDDEN, y.shape[1])
     layers = networks.train_network("Learning the guide", sizes, loss, _STEPS, _RATE, rng)
     trained = {name: torch.from_numpy(array) for name, array in layers.items()}
-    variance = errors(trained, slice(None)).square().mean(dim=0).numpy() + _VARIANCE_FLOOR
-    varied = np.isfinite(outcome_spread)
-    unit = varied / np.sqrt(variance * max(varied.sum(), 1))
+    variance = errors(trained, slice(None)).square().mean(dim=0).numpy()[:-1]
+    unit = _error_units(inputs, variance, spread)
     layers = networks.absorb_standardising(layers, state_mean, state_spread)
     first = np.zeros((inputs.width, _HIDDEN))
     first[old] = layers["w0"]
+    scale = np.append(unit, 1 / _PHASE_SCALE)
     return {
         **layers,
         "w0": first,
-        "w2": layers["w2"] * unit,
-        "b2": (layers["b2"] + outcome_mean / outcome_spread) * unit,
-        "reader": reader * unit / outcome_spread,
+        "w2": layers["w2"] * scale,
+        "b2": (layers["b2"] + np.append(mean / spread, _PHASE_SCALE / 2)) * scale,
+        "reader": np.pad(reader * unit / spread, ((0, 0), (0, 1))),
     }
 
 
-class Surprise:
-    """The guide's squared error for a batch of targets: about 1 on a typical corpus step."""
+def _phases(clip: Clip) -> Array:
+    length = clip.ending.steps if clip.ending else len(clip)
+    return (clip.start + np.arange(len(clip))) / max(length - 1, 1)
 
-    def __init__(self, guide: Layers, goals: Array, free: Array) -> None:
-        self._predict = BoundNetwork(guide, networks.encode_targets(goals, free))
-        self._reader = guide["reader"]
 
-    def __call__(self, rows: Array) -> Array:
-        """[B] for [B, width] rows."""
-        errors = self._predict(rows) - rows.dot(self._reader)
-        surprise: Array = np.vecdot(errors, errors)
-        return surprise
+def _error_units(inputs: Inputs, variance: Array, spread: Array) -> Array:
+    """[P] factors that make standardised errors' squares add up to at most about 1."""
+    varied = np.isfinite(spread)
+    floor = np.full(len(varied), _VARIANCE_FLOOR)
+    if inputs.actions and varied.any():
+        # An action that the corpus barely uses must not outweigh those that do the task.
+        used = np.where(varied, spread, 0.0) / inputs.actions.ranges
+        floor[varied] *= np.maximum(1.0, np.mean(used**2) / used[varied] ** 2)
+    units: Array = varied / np.sqrt((variance + floor) * max(varied.sum(), 1))
+    return units
+
+
+class BoundGuide:
+    """The guide for a batch of `rows` environments."""
+
+    def __init__(self, guide: Layers, rows: int, tolerance: float) -> None:
+        # One more output, fixed at 1, lets a single dot product give the whole doubt.
+        scale = np.append(np.full(len(guide["b2"]) - 1, tolerance**-0.5), 1.0)
+        w2, b2, reader = (
+            np.insert(guide[name] * scale, 0, constant, axis=-1)
+            for name, constant in (("w2", 0.0), ("b2", 1.0), ("reader", 0.0))
+        )
+        self._predict, self._reader = BoundNetwork({**guide, "w2": w2, "b2": b2}, rows), reader
+
+    def aim(self, goals: Array, free: Array) -> None:
+        self._predict.aim(goals, free)
+
+    def __call__(self, rows: Array) -> tuple[Array, Array]:
+        """The [B] doubt, 1 + surprise / tolerance, and the [B] phase of [B, width] rows."""
+        outputs = self._predict(rows) - rows.dot(self._reader)
+        errors = outputs[:, :-1]
+        return np.vecdot(errors, errors), outputs[:, -1]

@@ -56,8 +56,10 @@ class Timing:
     episode_steps: list[float]
     terminates: bool | None
 
-    def finished(self, ending: Ending) -> bool:
+    def finished(self, ending: Ending | None) -> bool:
         """Whether an episode did its task: as reported, or else if it ended as the corpus's do."""
+        if ending is None:
+            return True
         if ending.success is not None:
             return ending.success
         return self.terminates is None or ending.terminated == self.terminates

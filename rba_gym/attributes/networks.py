@@ -37,14 +37,17 @@ def forward(layers: Layers, inputs: Any, bias: Any, relu: Callable[[Any], Any]) 
 
 
 class BoundNetwork:
-    """A network prepared for one batch of targets, with every constant at full shape."""
+    """A network for a batch of `rows` environments, with every constant at full shape."""
 
-    def __init__(self, layers: Layers, encoded: Array) -> None:
+    def __init__(self, layers: Layers, rows: int) -> None:
         self._layers = {name: np.asarray(array, float) for name, array in layers.items()}
-        self._bias = target_bias(self._layers, encoded)
         for name in ("b1", "b2"):
-            self._layers[name] = np.tile(self._layers[name], (len(encoded), 1))
-        self._zeros = np.zeros_like(self._bias)
+            self._layers[name] = np.tile(self._layers[name], (rows, 1))
+        self._bias = self._zeros = np.zeros((rows, len(layers["b0"])))
+
+    def aim(self, goals: Array, free: Array) -> None:
+        """Set the [rows, A] target scores."""
+        self._bias = target_bias(self._layers, encode_targets(goals, free))
 
     def _relu(self, values: Array) -> Array:
         return np.maximum(values, self._zeros)

@@ -33,6 +33,7 @@ class Clip:
         actions: [T, ...], or None for a state-only clip.
         infos: [T] for each number in the steps' infos (NaN where it was absent), and
             "native_reward". They serve labellers and judges: learning never reads them.
+        start: the step of its episode at which it begins.
     """
 
     id: str
@@ -41,6 +42,7 @@ class Clip:
     actions: Any = field(default=None, repr=False)
     infos: Mapping[str, Array] = field(default_factory=dict, repr=False)
     ending: Ending | None = None
+    start: int = 0
 
     def __len__(self) -> int:
         return self.steps
@@ -149,6 +151,7 @@ class Clips:
                 cut(self.action_layout, clip.actions, start, start + steps),
                 {name: series[start : start + steps] for name, series in clip.infos.items()},
                 clip.ending,
+                clip.start + start,
             )
             for clip in self
             for start in range(0, max(1, len(clip) - (steps - 1) // 2), steps)
@@ -213,7 +216,7 @@ class Clips:
         header = {
             "observation_layout": self.observation_layout.to_json(),
             "action_layout": self.action_layout.to_json() if self.action_layout else None,
-            "clips": [[clip.id, len(clip), clip.ending, list(clip.infos)] for clip in self],
+            "clips": [[c.id, len(c), c.start, c.ending, list(c.infos)] for c in self],
         }
         fields = zip(*map(self._arrays, self), strict=True)
         arrays = {f"field/{i}": np.concatenate(parts) for i, parts in enumerate(fields)}
@@ -248,8 +251,9 @@ class Clips:
                 value(actions, len(observations.fields), steps) if actions else None,
                 {name: take(info_keys[name], steps) for name in info_names},
                 Ending(*ending) if ending else None,
+                start,
             )
-            for clip_id, steps, ending, info_names in header["clips"]
+            for clip_id, steps, start, ending, info_names in header["clips"]
         ]
         return cls(clips, observations, actions)
 

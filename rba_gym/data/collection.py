@@ -1,7 +1,8 @@
 """Recording clips from policies acting in an environment."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,14 +10,17 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip, Clips, Ending
-from rba_gym.data.policies import Act, as_demonstrator, with_noise
+from rba_gym.data.layout import stack_steps
+from rba_gym.data.policies import as_demonstrator, with_noise
 from rba_gym.progress import progress_bar
 
 EnvSource = str | gym.Env[Any, Any] | Callable[[], gym.Env[Any, Any]]
 SUCCESS_KEY = "is_success"
 """The info key under which, by the convention of SB3, an environment reports its task done."""
 MAX_EPISODE_STEPS = 100_000
+_SCALARS = (float, int, np.floating, np.integer, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -85,53 +89,72 @@ def collect(
     listed = policies if isinstance(policies, list | tuple) else [policies]
     demonstrators = [as_demonstrator(p, trust_checkpoints) for p in listed or ["random"]]
     rng = np.random.default_rng(seed)
-    records = []
+    recordings = []
     with opened_env(env) as world, progress_bar("Recording episodes", episodes) as advance:
         for episode in range(episodes):
-            observation, _ = world.reset(seed=int(rng.integers(2**31)))
+            recordings.append(recording := Recording(world, int(rng.integers(2**31))))
             act = demonstrators[episode % len(demonstrators)].begin(world, rng)
             act = with_noise(act, world.action_space, rng.choice(levels), rng)
-            records.append(_play(world, observation, act))
+            while not recording.ending:
+                recording.step(act(recording.latest))
             advance(1)
-        observations, actions, infos, endings = zip(*records, strict=True)
-        clips = Clips.from_arrays(
-            observations,
-            actions,
-            infos=infos,
-            endings=endings,
-            observation_space=world.observation_space,
-            action_space=world.action_space,
-        )
+        clips = recorded_clips(recordings)
     if success is not None:
         clips = clips.judged(success)
     return clips.windows(window) if window else clips
 
 
-def _play(env: gym.Env[Any, Any], observation: Any, act: Act) -> tuple[Any, Any, Any, Ending]:
-    def kept(value: Any) -> Any:  # Environments and policies may reuse their arrays.
-        return value.copy() if isinstance(value, np.ndarray) else copy.deepcopy(value)
+class Recording:
+    """One episode, from its reset until `ending` is set."""
 
-    observations, actions, infos = [kept(observation)], [], []
-    terminated = truncated = False
-    while not (terminated or truncated):
-        if len(actions) == MAX_EPISODE_STEPS:
+    def __init__(self, env: gym.Env[Any, Any], seed: int) -> None:
+        self.env = env
+        self.latest, _ = env.reset(seed=seed)
+        self.observations: Any = [_kept(self.latest)]
+        self.actions: Any = []
+        self.infos: dict[str, Array] = {}
+        self.ending: Ending | None = None
+        self._numbers: dict[str, dict[int, float]] = defaultdict(dict)
+
+    def step(self, action: Any) -> None:
+        step = len(self.actions)
+        if step == MAX_EPISODE_STEPS:
             raise ValueError(
                 f"An episode has not ended after {MAX_EPISODE_STEPS} steps. Give the environment "
                 "a time limit, as in gym.make(id, max_episode_steps=1000)."
             )
-        action = act(observation)
-        actions.append(kept(action))
-        observation, reward, terminated, truncated, info = env.step(action)
-        observations.append(kept(observation))
-        infos.append({"native_reward": float(reward), **info})
-    scalar = (int, float, np.integer, np.floating, np.bool_)
-    series: dict[str, Any] = {}
-    for step, info in enumerate(infos):
-        for name, value in info.items():
-            if isinstance(value, scalar):
-                if name not in series:
-                    series[name] = np.full(len(infos), np.nan)
-                series[name][step] = value
-    success = infos[-1].get(SUCCESS_KEY)
-    ending = Ending(len(actions), bool(terminated), None if success is None else bool(success))
-    return observations, actions, series, ending
+        self.actions.append(_kept(action))
+        self.latest, reward, terminated, truncated, info = self.env.step(action)
+        self.observations.append(_kept(self.latest))
+        for name, value in {"native_reward": float(reward), **info}.items():
+            if isinstance(value, _SCALARS):
+                self._numbers[name][step] = value
+        if terminated or truncated:
+            self.ending = ending_of(step + 1, terminated, info)
+            # As arrays, finished episodes take a fraction of the memory.
+            self.observations, self.actions = stack_steps(self.observations), stack_steps(self.actions)
+            for name, values in self._numbers.items():
+                self.infos[name] = np.full(step + 1, np.nan)
+                self.infos[name][list(values)] = list(values.values())
+            self._numbers.clear()
+
+
+def ending_of(steps: int, terminated: bool, info: Mapping[str, Any]) -> Ending:
+    success = info.get(SUCCESS_KEY)
+    return Ending(steps, bool(terminated), None if success is None else bool(success))
+
+
+def recorded_clips(recordings: Sequence[Recording]) -> Clips:
+    return Clips.from_arrays(
+        [recording.observations for recording in recordings],
+        [recording.actions for recording in recordings],
+        infos=[recording.infos for recording in recordings],
+        endings=[recording.ending for recording in recordings if recording.ending],
+        observation_space=recordings[0].env.observation_space,
+        action_space=recordings[0].env.action_space,
+    )
+
+
+def _kept(value: Any) -> Any:
+    """A copy, since environments and policies may reuse their arrays."""
+    return value.copy() if isinstance(value, np.ndarray) else copy.deepcopy(value)

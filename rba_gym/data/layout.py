@@ -31,6 +31,10 @@ class Field:
         entries = np.repeat(np.arange(len(self.categories)), [n for _, n in self.categories])
         return entries, np.concatenate([start + np.arange(n) for start, n in self.categories])
 
+    @property
+    def width(self) -> int:
+        return sum(n for _, n in self.categories) or int(np.prod(self.shape))
+
     def pick(self, value: Any) -> Any:
         for part in self.key:
             value = value[part]
@@ -113,7 +117,17 @@ class Layout:
 
     @cached_property
     def width(self) -> int:
-        return sum(sum(n for _, n in f.categories) or int(np.prod(f.shape)) for f in self.fields)
+        return sum(field.width for field in self.fields)
+
+    @property
+    def ranges(self) -> Array:
+        """[width] each column's upper bound minus its lower; 1 where that is not a number."""
+        parts = []
+        for field in self.fields:
+            span = np.subtract(field.high, field.low) if field.low and field.high else np.ones(1)
+            span = np.where(np.isfinite(span) & (span > 0), span, 1.0)
+            parts.append(np.broadcast_to(1.0 if field.categories else span, field.width))
+        return np.concatenate(parts)
 
     def column_names(self, root: str) -> list[str]:
         return [name for field in self.fields for name in field.column_names(root)]
@@ -142,12 +156,12 @@ class Layout:
 
 
 def stack_steps(sequence: Any) -> Any:
-    """Turn a list of per-step dicts or tuples into a dict or tuple of [T, ...] sequences."""
+    """Turn a list of steps into a [T, ...] array, or into a dict or tuple of such arrays."""
     if isinstance(sequence, list) and sequence and isinstance(sequence[0], Mapping):
         return {key: stack_steps([step[key] for step in sequence]) for key in sequence[0]}
     if isinstance(sequence, list) and sequence and isinstance(sequence[0], tuple):
         return tuple(stack_steps(list(part)) for part in zip(*sequence, strict=True))
-    return sequence
+    return np.asarray(sequence) if isinstance(sequence, list) else sequence
 
 
 def _fields_of_space(space: spaces.Space[Any], key: Key) -> Iterator[Field]:

@@ -40,14 +40,23 @@ class PendulumDemonstrator(Demonstrator):
         return act
 
 
-def cheetah_speed(clip: Clip) -> float:
+def forward_speed(clip: Clip) -> float:
     """Mean forward speed, in m/s, from the simulator's displacement."""
     return float(clip.infos["x_velocity"].mean())
 
 
-def cheetah_bounce(clip: Clip) -> float:
+def bounce(clip: Clip) -> float:
     """Mean vertical distance that the torso travels in a step, in cm."""
     return float(100 * np.abs(np.diff(clip.observations[:, 0])).mean())
+
+
+def torso_height(clip: Clip) -> float:
+    """Mean height of the torso, in m."""
+    return float(clip.observations[1:, 0].mean())
+
+
+def never_falls(clip: Clip) -> bool:
+    return clip.ending is not None and not clip.ending.terminated
 
 
 def cheetah_stays_upright(clip: Clip) -> bool:

@@ -63,8 +63,13 @@ class Chain:
             self.env, policies, episodes=count, noise=noise, success=self.success, seed=seed
         )
 
-    def truth(self, clips: Clips) -> Truth:
-        return Truth.of(self.measures, _reference(clips), self.success)
+    def truth(self, clips: Clips, model: AttributeModel | None = None) -> Truth:
+        """True values on the model's reference clips, or else on those that `fit` would take."""
+        if model is None:
+            return Truth.of(self.measures, _reference(clips), self.success)
+        if not set(model.reference_ids) <= set(clips.ids):
+            raise ValueError("The model was fitted on other clips. Give the ones that `fit` got.")
+        return Truth.of(self.measures, clips[model.reference_ids], self.success)
 
     def label(self, clips: Clips, seed: int) -> Labels:
         """Simulated comparisons, among the clips whose episodes did not fail."""
@@ -80,23 +85,25 @@ class Chain:
     def fit(self, clips: Clips, labels: Labels, seed: int) -> AttributeModel:
         return fit(clips, labels, seed, reference=_reference(clips))
 
-    def training_options(self) -> dict[str, Any]:
+    def training_options(self, **changes: Any) -> dict[str, Any]:
         """The recipe's keyword arguments for `train`, checked."""
         from rba_gym.agents.algorithms import full_settings
         from rba_gym.rewards.registry import make_reward
 
         training = self.recipe.training
         tuned = read_toml(self.recipe.path(training.settings)) if training.settings else {}
-        make_reward(training.reward)
-        return {
-            **training.model_dump(include={"algorithm", "steps", "reward", "observe_target"}),
-            "settings": full_settings(training.algorithm, tuned.get(self.env.id.split(":")[-1])),
-        }
+        options = {**training.model_dump(exclude={"settings", "targets"}), **changes}
+        make_reward(options["reward"])
+        # The recipe's settings are for its own algorithm, and would not suit another.
+        ours = tuned if options["algorithm"] == training.algorithm else {}
+        settings = {**ours.get(self.env.id.split(":")[-1], {}), **changes.get("settings", {})}
+        full_settings(options["algorithm"], settings)
+        return {**options, "settings": settings}
 
     def train(self, model: AttributeModel, target: Target | None, seed: int, **changes: Any) -> "Agent":
         from rba_gym.agents.training import train
 
-        return train(self.env, model, target, seed=seed, **{**self.training_options(), **changes})
+        return train(self.env, model, target, seed=seed, **self.training_options(**changes))
 
 
 def _reference(clips: Clips) -> Clips:

@@ -32,9 +32,10 @@ class GlobalReward:
 
     def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
         if targets is not self._targets:
+            if self._targets is None:
+                self._network = BoundNetwork(self._layers, len(targets.scores))
             self._targets = targets
-            encoded = networks.encode_targets(targets.scores, targets.free)
-            self._network = BoundNetwork(self._layers, encoded)
+            self._network.aim(targets.scores, targets.free)
         return self._network(batch.rows)[:, 0]
 
     def clear(self, rows: Array) -> None:

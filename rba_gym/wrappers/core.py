@@ -18,7 +18,7 @@ from rba_gym.attributes.targets import (
     warn_if_unseen,
 )
 from rba_gym.data.clips import Ending
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.collection import ending_of
 from rba_gym.data.layout import Layout
 from rba_gym.rewards.protocol import RewardPlugin, Transitions
 from rba_gym.rewards.registry import make_reward
@@ -52,6 +52,7 @@ class Scorer:
     ) -> None:
         self.model = load(model)
         self.rows, self.reward, self.native_weight = rows, reward, float(native_weight)
+        self.spaces = observation_space, action_space
         if not math.isfinite(self.native_weight):
             raise ValueError(f"native_weight={native_weight} must be a finite number.")
         self._inputs = inputs = self.model.inputs
@@ -147,9 +148,7 @@ class Scorer:
 
     def ending(self, row: int, terminated: bool, info: Mapping[str, Any]) -> Ending:
         """Describe an episode that ends with the step about to be scored."""
-        success = info.get(SUCCESS_KEY)
-        steps = self._clock + 1 - (self._began[row] if self._began else 0)
-        return Ending(steps, bool(terminated), None if success is None else bool(success))
+        return ending_of(self._clock + 1 - (self._began[row] if self._began else 0), terminated, info)
 
     def step(
         self,

@@ -1,0 +1,20 @@
+"""The `rba-gym` command: a thin layer over the library."""
+
+import os
+import sys
+import warnings
+
+from gymnasium.error import Error as GymnasiumError
+
+from rba_gym.cli.commands import app
+from rba_gym.progress import show_progress
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    sys.path.append(os.curdir)  # So that "my_module:MyEnv-v0" works as it does under `python`.
+    try:
+        with show_progress():
+            app(prog_name="rba-gym")
+    except (ValueError, OSError, ModuleNotFoundError, GymnasiumError) as error:
+        sys.exit(f"Error: {error}")

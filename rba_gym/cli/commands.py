@@ -1,0 +1,167 @@
+"""The commands. Each imports what it needs when it runs, which keeps `--help` instant."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import rba_gym
+from rba_gym.cli.arguments import check_output, is_recipe, parse_target, recipe_chain
+from rba_gym.cli.display import say, show_model, show_results
+
+app = typer.Typer(
+    help="Shape an RL agent's behaviour by ranking clips instead of writing a reward.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Source = Annotated[str, Argument(help="An environment id, or a recipe (.toml).")]
+Seed = Annotated[int, Option(min=0, help="Seeds everything random.")]
+Folder = Annotated[Path, Option(help="The folder to write to.")]
+File = Annotated[Path, Option(help="The file to write.")]
+Steps = Annotated[int | None, Option(min=1, help="Environment steps for each agent.")]
+TargetText = Annotated[list[str] | None, Option(help="Strengths, such as speed=0.8,effort=0.2.")]
+
+
+@app.command()
+def demo(out: Folder = Path("runs/demo"), steps: Steps = None, seed: Seed = 0) -> None:
+    """Learn two attributes of Pendulum, and train PPO to two targets."""
+    run(Path(__file__).with_name("demo.toml"), out, steps, seed)
+
+
+@app.command()
+def collect(
+    source: Source,
+    out: File = Path("clips.rba"),
+    policy: Annotated[
+        list[str] | None, Option(help="An SB3 checkpoint, or 'random' (the default). Repeatable.")
+    ] = None,
+    episodes: Annotated[int | None, Option(min=1, help="How many; 100 by default.")] = None,
+    window: Annotated[int | None, Option(min=1, help="Cut clips of this many steps.")] = None,
+    noise: Annotated[list[float] | None, Option(min=0, help="Action noise. Repeatable.")] = None,
+    labels: Annotated[Path | None, Option(help="Also write a recipe's simulated labels.")] = None,
+    trust_checkpoints: Annotated[bool, Option(help="Allow unpickling checkpoints.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Record clips from an environment."""
+    check_output(out, source, *(policy or []))
+    options = _given(episodes=episodes, window=window, noise=noise)
+    if is_recipe(source):
+        if policy:
+            raise ValueError("A recipe names its own policies. Drop --policy, or give an id.")
+        if labels:
+            check_output(labels, source, out)
+        chain = recipe_chain(source)
+        chain.recipe.corpus = chain.recipe.corpus.model_copy(update=options)
+        clips = chain.corpus(seed)
+    elif labels:
+        raise ValueError("Simulated labels need a recipe's true attributes. Drop --labels.")
+    else:
+        options |= {"seed": seed, "trust_checkpoints": trust_checkpoints}
+        clips = rba_gym.collect(source, policy, **options)
+    clips.save(out)
+    say(f"Wrote {len(clips)} clips to {out}")
+    if labels:
+        chain.label(clips, seed).write_csv(labels)
+        say(f"Wrote simulated labels to {labels}")
+
+
+@app.command()
+def fit(
+    clips: Annotated[Path, Argument(help="Clips, from `collect` or `Clips.save`.")],
+    labels: Annotated[Path, Argument(help="A CSV with the columns attribute, a, b, stronger.")],
+    out: File = Path("model.rba"),
+    distil: Annotated[bool, Option(help="Also train the paper's `global` reward now.")] = False,
+    seed: Seed = 0,
+) -> None:
+    """Learn attributes from comparisons. Strengths are ranks among the clips that did not fail."""
+    check_output(out, clips, labels)
+    comparisons, corpus = rba_gym.Labels.read_csv(labels), rba_gym.Clips.load(clips)
+    good = corpus.without_failures()
+    model = rba_gym.fit(corpus, comparisons, seed, reference=good if len(good) > 1 else None)
+    if distil:
+        from rba_gym.rewards import distil_global
+
+        model = distil_global(model, corpus, seed)
+    model.save(out)
+    show_model(model)
+    say(f"Wrote {out}")
+
+
+@app.command()
+def train(
+    source: Source,
+    model: Annotated[str, Argument(help="A model's path, or a shipped model's name.")],
+    target: TargetText = None,
+    out: File = Path("agent.rba"),
+    steps: Steps = None,
+    algorithm: Annotated[str | None, Option(help="ppo (the default), sac, td3 or dqn.")] = None,
+    reward: Annotated[str | None, Option(help="A reward plugin; tracking by default.")] = None,
+    native_weight: Annotated[float, Option(help="How much native reward to add.")] = 0.0,
+    seed: Seed = 0,
+) -> None:
+    """Train an agent for one target or, without --target, for all of them."""
+    from rba_gym.attributes.targets import checked_target
+
+    check_output(out, source, model)
+    fitted, wanted = rba_gym.load(model), parse_target(target)
+    if wanted:
+        checked_target(fitted, wanted)
+    options = _given(steps=steps, algorithm=algorithm, reward=reward, native_weight=native_weight)
+    if is_recipe(source):
+        agent = recipe_chain(source).train(fitted, wanted, seed, **options)
+    else:
+        agent = rba_gym.train(source, fitted, wanted, seed=seed, **options)
+    agent.save(out)
+    say(f"Wrote {out}")
+
+
+@app.command()
+def evaluate(
+    agent: Annotated[Path, Argument(help="An agent, from `train`.")],
+    target: TargetText = None,
+    recipe: Annotated[Path | None, Option(help="Judge by this recipe's true attributes.")] = None,
+    clips: Annotated[Path | None, Option(help="With --recipe: the model's clips.")] = None,
+    episodes: Annotated[int, Option(min=1, help="How many to judge.")] = 10,
+    out: Annotated[Path | None, Option(help="A CSV for a row per episode.")] = None,
+    seed: Seed = 1000,
+) -> None:
+    """Compare what an agent does with what was asked of it."""
+    from rba_gym.data.tables import write_table
+
+    if (recipe is None) != (clips is None):
+        raise ValueError("True values need both --recipe and --clips. Give both or neither.")
+    if out:
+        check_output(out, *filter(None, (agent, recipe, clips)))
+    chain = recipe_chain(recipe) if recipe else None
+    loaded, truth = rba_gym.Agent.load(agent, chain.env if chain else None), None
+    if chain and clips:
+        truth = chain.truth(rba_gym.Clips.load(clips), loaded.model)
+    results = rba_gym.evaluate(loaded, parse_target(target), truth=truth, episodes=episodes, seed=seed)
+    show_results(results)
+    if out:
+        write_table(out, results.columns, results.itertuples(index=False))
+        say(f"Wrote {out}")
+
+
+@app.command()
+def run(
+    recipe: Annotated[Path, Argument(help="A recipe, such as envs/pendulum.toml.")],
+    out: Annotated[Path | None, Option(help="The folder to write to; runs/NAME by default.")] = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+) -> None:
+    """Do a recipe's whole chain: collect, label, fit, train and evaluate."""
+    from rba_gym.recipes.running import run_recipe
+
+    chain, out = recipe_chain(recipe), out or Path("runs", recipe.stem)
+    chain.recipe.training.steps = steps or chain.recipe.training.steps
+    say(f"{chain.env.id}, with {chain.recipe.labels.per_attribute} simulated labels per attribute")
+    show_results(run_recipe(chain, out, seed, show_model))
+    say(f"The plot is {out / 'results.png'}; the clips, labels, model and agents are beside it.")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,45 @@
+"""Tables for the terminal. Names are the user's text, so nothing is read as markup."""
+
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rba_gym.attributes.model import AttributeModel
+
+
+def say(message: str | Table) -> None:
+    Console(markup=False, emoji=False, highlight=False).print(message, soft_wrap=isinstance(message, str))
+
+
+def show_model(model: "AttributeModel") -> None:
+    table = Table("attribute", "labels", "held-out agreement", "wrong labels (est.)", "inputs used")
+    for name, report in model.report.items():
+        shares = f"{report.agreement:.0%}", f"{report.mistake_rate:.0%}"
+        table.add_row(name, str(report.labels), *shares, ", ".join(report.inputs))
+    say(table)
+
+
+def show_results(results: "pd.DataFrame") -> None:
+    has_truth = "coarse_hit" in results
+    if has_truth:
+        columns = ("true value wanted", "true value achieved", "error / range", "hits")
+        table = Table("attribute", "asked", *columns, caption="A hit: finished, all errors within 10%.")
+    else:
+        caption = "These are the model's own estimates, not true values."
+        table = Table("attribute", "asked", "estimated strength", "finished", caption=caption)
+    for _, episodes in results.groupby("target"):
+        mean = episodes.dropna(axis=1).mean()
+        count = f"{episodes['coarse_hit' if has_truth else 'finished'].sum()}/{len(episodes)}"
+        for name in (key.removeprefix("asked/") for key in mean.index if key.startswith("asked/")):
+            cells = [f"{mean[f'estimated/{name}']:.2f}"]
+            if has_truth:
+                cells = [f"{mean[f'{kind}/{name}']:.3g}" for kind in ("wanted", "achieved")]
+                cells.append(f"{mean[f'error/{name}']:.1%}")
+            table.add_row(name, f"{mean[f'asked/{name}']:.2f}", *cells, count)
+            count = ""
+        table.add_section()
+    say(table)
