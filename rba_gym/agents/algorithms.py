@@ -20,6 +20,7 @@ from rba_gym.storage import under_prefix, with_prefix
 
 _ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "td3": TD3, "dqn": DQN}
 _OURS = ("envs", "normalise", "anneal")
+_ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
 _TD3_NOISE = 0.2
 
 
@@ -63,6 +64,8 @@ def build_algorithm(
         zeros = np.zeros(venv.action_space.shape or ())
         options.setdefault("action_noise", NormalActionNoise(zeros, zeros + _TD3_NOISE))
     options["policy_kwargs"] = dict(options.get("policy_kwargs", {}))  # SB3 writes into it.
+    if isinstance(activation := options["policy_kwargs"].get("activation_fn"), str):
+        options["policy_kwargs"]["activation_fn"] = _ACTIVATIONS[activation]
     options.setdefault("policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy")
     options.setdefault("device", "cpu")
     learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)

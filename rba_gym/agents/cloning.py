@@ -16,6 +16,7 @@ from rba_gym.progress import progress_bar
 from rba_gym.wrappers.core import Scorer
 
 _BATCH, _RATE = 256, 5e-3
+_HUBER = 0.3  # Squared below this, so that a rare turn is begun gradually instead of never.
 _MAX_STEPS = 300_000
 _UPDATES_PER_STEP, _MAX_UPDATES = 0.5, 8_000
 
@@ -45,7 +46,7 @@ def clone(learner: BaseAlgorithm, scorer: Scorer, clips: Clips, rng: np.random.G
         batch = {k: v[rows] for k, v in inputs.items()} if isinstance(inputs, dict) else inputs[rows]
         if isinstance(learner.action_space, spaces.Box):
             chosen = policy._predict(batch, deterministic=True)
-            return (chosen - wanted[rows].flatten(1)).abs().mean()
+            return torch.nn.functional.smooth_l1_loss(chosen, wanted[rows].flatten(1), beta=_HUBER)
         return -policy.get_distribution(batch).log_prob(wanted[rows]).mean()
 
     updates = min(_MAX_UPDATES, 100 + int(_UPDATES_PER_STEP * len(actions)))

@@ -27,7 +27,7 @@ def native_snapshots(
     env: EnvSource, steps: int, count: int, seed: int, settings: Mapping[str, Any] | None = None
 ) -> list[Snapshot]:
     """Train PPO on the environment's own reward, and keep `count` evenly spaced policies."""
-    chosen = full_settings("ppo", settings)
+    chosen = full_settings("ppo", settings, ["native"])
     snapshots: list[Snapshot] = []
 
     def keep() -> None:

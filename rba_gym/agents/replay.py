@@ -61,7 +61,7 @@ def relabel_replay_buffer(agent: OffPolicyAlgorithm) -> None:
             actions = buffer.actions[slot]
             if isinstance(action_space, spaces.Box):  # SB3 stores these scaled to [-1, 1].
                 actions = agent.policy.unscale_action(actions.reshape(-1, *action_space.shape))
-            rewards[slot], _ = scorer.step(actions, end, [0.0] * scorer.rows, endings)
+            rewards[slot], _ = scorer.step(actions, end, 0.0, endings)
             advance(1)
     buffer.rewards[:] = rewards
 

@@ -67,4 +67,4 @@ def _play_together(
                 recording.step(action)
         observations = latest()
         if scorer:
-            scorer.step(actions, observations, [0.0] * len(group), {})
+            scorer.step(actions, observations, 0.0, {})

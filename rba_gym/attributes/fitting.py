@@ -13,7 +13,7 @@ from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing
 from rba_gym.attributes.sample import sample_steps
 from rba_gym.attributes.selection import FOLDS, Comparisons, Ensemble, select
-from rba_gym.attributes.terms import Pool, Term, Terms
+from rba_gym.attributes.terms import ONE, Pool, Term, Terms
 from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
 from rba_gym.progress import progress_bar
@@ -46,12 +46,8 @@ def fit(
         for name, pairs in comparisons.items():
             ensembles[name] = select(candidates, pairs, rng)
             advance(1)
-    terms, weights = _as_terms(candidates, list(ensembles.values()))
-
-    def pooled(some: Clips) -> Array:
-        return np.array([[*terms.pooled(inputs.of(clip)), 1.0] for clip in some])
-
-    reference_terms = pooled(reference)
+    terms, weights = _as_terms(inputs, candidates, list(ensembles.values()))
+    reference_terms = terms.of_clips(inputs, reference)
     members, shares = _on_common_scale(weights, list(ensembles.values()), reference_terms)
     voted = (members * shares[:, None]).sum(axis=0)
     report = {
@@ -59,7 +55,7 @@ def fit(
             len(comparisons[name].tie),
             ensemble.agreement,
             ensemble.mistake_rate,
-            _inputs_used(inputs, terms, voted[:-1, column] * reference_terms[:, :-1].std(axis=0)),
+            _inputs_used(inputs, terms, voted[:, column] * reference_terms.std(axis=0)),
         )
         for column, (name, ensemble) in enumerate(ensembles.items())
     }
@@ -70,10 +66,10 @@ def fit(
                 "Add labels, and check that the observations show this attribute.",
                 stacklevel=2,
             )
-    scores = (reference_terms if reference is clips else pooled(clips)) @ voted
+    scores = (reference_terms if reference is clips else terms.of_clips(inputs, clips)) @ voted
     good = np.array([not clip.failed for clip in clips])
     good |= not good.any()
-    timing = _timing(clips[good], bool((terms.pools[voted[:-1].any(axis=1)] >= Pool.SUM).any()))
+    timing = _timing(clips[good], bool((terms.pools[voted.any(axis=1)] >= Pool.SUM).any()))
     return AttributeModel(
         report,
         inputs,
@@ -126,22 +122,23 @@ def _comparisons(labels: Labels, position: dict[str, int]) -> dict[str, Comparis
     return {name: Comparisons(x[:, 0], x[:, 1], x[:, 2] > 0) for name, x in tables.items()}
 
 
-def _as_terms(candidates: Candidates, ensembles: list[Ensemble]) -> tuple[Terms, Array]:
-    """The K distinct terms of all the ensembles, and the members' [M, K, A] weights on them."""
+def _as_terms(inputs: Inputs, candidates: Candidates, ensembles: list[Ensemble]) -> tuple[Terms, Array]:
+    """The ensembles' K distinct terms, ending in a constant, and [M, K, A] weights on them."""
     weights: dict[Term, Array] = defaultdict(lambda: np.zeros((FOLDS + 1, len(ensembles))))
     for column, ensemble in enumerate(ensembles):
         for statistic, by_member in zip(ensemble.statistics, ensemble.weights.T, strict=True):
             for term, weight in candidates.expand(statistic):
                 weights[term][:, column] += weight * by_member
-    return Terms.of(list(weights)), np.stack(list(weights.values()), axis=1)
+    members = np.pad(np.stack(list(weights.values()), axis=1), ((0, 0), (0, 1), (0, 0)))
+    return Terms.of([*weights, Term(ONE)], inputs.width), members
 
 
 def _on_common_scale(
     weights: Array, ensembles: list[Ensemble], reference_terms: Array
 ) -> tuple[Array, Array]:
-    """[M, K + 1, A] members whose vote runs from 0 to 1 on the reference, and [M, A] shares."""
+    """[M, K, A] members whose vote runs from 0 to 1 on the reference, and [M, A] shares."""
     shares = np.column_stack([ensemble.shares for ensemble in ensembles])
-    members = np.pad(weights, ((0, 0), (0, 1), (0, 0)))
+    members = weights.copy()
     scores = reference_terms @ members
     members[:, -1] = -scores.mean(axis=1)
     members /= np.maximum(scores.std(axis=1), 1e-12)[:, None]
@@ -153,8 +150,8 @@ def _on_common_scale(
 def _inputs_used(inputs: Inputs, terms: Terms, effects: Array) -> list[str]:
     """The inputs of the terms with a non-zero [K] effect on a score, largest effect first."""
     order = [term for term in np.argsort(-np.abs(effects), kind="stable") if effects[term]]
-    columns = terms.factors[:, order, 0].T.ravel().astype(int)
-    return [inputs.names[column] for column in dict.fromkeys(columns.tolist()) if column >= 0]
+    _, columns = terms.projections[:, order, :-1].any(axis=0).nonzero()
+    return [inputs.names[column] for column in dict.fromkeys(columns.tolist())]
 
 
 def _timing(clips: Clips, needs_whole_episode: bool) -> Timing:

@@ -13,7 +13,7 @@ import numpy as np
 from rba_gym.arrays import Array
 from rba_gym.attributes import networks
 from rba_gym.attributes.inputs import Inputs
-from rba_gym.attributes.networks import BoundNetwork, Layers
+from rba_gym.attributes.networks import Layers
 from rba_gym.data.clips import Clip, Clips
 
 _HIDDEN, _BATCH, _STEPS, _RATE = 64, 256, 2_000, 1e-2
@@ -25,7 +25,11 @@ _VARIANCE_FLOOR = 0.05  # Keeps a noiseless script from demanding its own exact 
 def fit_guide(
     inputs: Inputs, clips: Clips, scores: Array, episodic: bool, rng: np.random.Generator
 ) -> Layers:
-    """Fit on clips with [len(clips), A] scores. The result is for `BoundGuide`."""
+    """Fit on clips with [len(clips), A] scores.
+
+    The network reads a row's observation. Its outputs are the errors, whose squares add up to
+    the surprise, and then the phase.
+    """
     import torch
 
     _, old, action, _ = inputs.blocks
@@ -49,8 +53,7 @@ def fit_guide(
     counted = torch.tensor([1.0] * len(mean) + [float(episodic)])
 
     def errors(layers: Layers, batch: Any) -> Any:
-        bias = networks.target_bias(layers, encoded[batch])
-        return networks.forward(layers, x[batch], bias, torch.relu) - y[batch]
+        return networks.forward(layers, x[batch], encoded[batch]) - y[batch]
 
     def loss(layers: Layers) -> Any:  # Absolute, which keeps a policy's sharp switches sharp.
         batch = torch.from_numpy(rng.integers(len(x), size=_BATCH))
@@ -62,16 +65,9 @@ def fit_guide(
     variance = errors(trained, slice(None)).square().mean(dim=0).numpy()[:-1]
     unit = _error_units(inputs, variance, spread)
     layers = networks.absorb_standardising(layers, state_mean, state_spread)
-    first = np.zeros((inputs.width, _HIDDEN))
-    first[old] = layers["w0"]
-    scale = np.append(unit, 1 / _PHASE_SCALE)
-    return {
-        **layers,
-        "w0": first,
-        "w2": layers["w2"] * scale,
-        "b2": (layers["b2"] + np.append(mean / spread, _PHASE_SCALE / 2)) * scale,
-        "reader": np.pad(reader * unit / spread, ((0, 0), (0, 1))),
-    }
+    shortcut = np.pad(-reader * unit / spread, ((0, 0), (0, 1)))
+    shortcut[-1] += np.append(mean / spread * unit, 0.5)
+    return {**layers, "w2": layers["w2"] * np.append(unit, 1 / _PHASE_SCALE), "shortcut": shortcut}
 
 
 def _phases(clip: Clip) -> Array:
@@ -89,25 +85,3 @@ def _error_units(inputs: Inputs, variance: Array, spread: Array) -> Array:
         floor[varied] *= np.maximum(1.0, np.mean(used**2) / used[varied] ** 2)
     units: Array = varied / np.sqrt((variance + floor) * max(varied.sum(), 1))
     return units
-
-
-class BoundGuide:
-    """The guide for a batch of `rows` environments."""
-
-    def __init__(self, guide: Layers, rows: int, tolerance: float) -> None:
-        # One more output, fixed at 1, lets a single dot product give the whole doubt.
-        scale = np.append(np.full(len(guide["b2"]) - 1, tolerance**-0.5), 1.0)
-        w2, b2, reader = (
-            np.insert(guide[name] * scale, 0, constant, axis=-1)
-            for name, constant in (("w2", 0.0), ("b2", 1.0), ("reader", 0.0))
-        )
-        self._predict, self._reader = BoundNetwork({**guide, "w2": w2, "b2": b2}, rows), reader
-
-    def aim(self, goals: Array, free: Array) -> None:
-        self._predict.aim(goals, free)
-
-    def __call__(self, rows: Array) -> tuple[Array, Array]:
-        """The [B] doubt, 1 + surprise / tolerance, and the [B] phase of [B, width] rows."""
-        outputs = self._predict(rows) - rows.dot(self._reader)
-        errors = outputs[:, :-1]
-        return np.vecdot(errors, errors), outputs[:, -1]

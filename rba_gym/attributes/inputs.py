@@ -59,7 +59,7 @@ class Inputs:
         return rows
 
     def for_rows(self, weights: Array) -> Array:
-        """Turn [width, K] weights on the inputs into those that give the same sums on rows."""
+        """Turn [width, ...] weights on the inputs into those that give the same sums on rows."""
         new, old, action, previous = self.blocks
         folded = np.array(weights, float, order="C")
         for value, change in ((new, old), (action, previous)):

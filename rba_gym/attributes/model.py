@@ -73,7 +73,7 @@ class AttributeModel:
     from 0 to 1. A *strength* is a score's rank among those clips.
 
     Attributes:
-        members: [M, K + 1, A] each ensemble member's weights on the terms, then its offset.
+        members: [M, K, A] each ensemble member's weights on the terms, of which the last is 1.
         shares: [M, A] each member's share of the vote.
         reference_scores: [N, A]
         extras: arrays that reward plugins keep with the model, under "<plugin>/<name>".
@@ -139,10 +139,8 @@ class AttributeModel:
         """A tracker of the scores of `rows` episodes in progress."""
         # This exponential mean has the same variance as a plain mean over one clip.
         memory = 1.0 if self.timing.episodic else 1 - 2 / (self.timing.clip_steps + 1)
-        used = self._weights[:-1].any(axis=1)
-        terms = Terms(self.terms.factors[:, used], self.terms.pools[used])
-        weights, offsets = self._weights[:-1][used], self._weights[-1]
-        return RunningScores(self.inputs, terms, weights, offsets, memory, rows)
+        used = np.append(self._weights[:-1].any(axis=1), True)
+        return RunningScores(self.inputs, self.terms[used], self._weights[used], memory, rows)
 
     def check_layouts(self, source: str, observations: Layout, actions: Layout | None) -> None:
         """Refuse data that is not from the spaces that the model was fitted on."""
@@ -158,7 +156,7 @@ class AttributeModel:
                 )
 
     def _pooled(self, clips: Clip | Clips) -> Array:
-        """[len(clips), K + 1] pooled terms, then a 1."""
+        """[len(clips), K]"""
         if isinstance(clips, Clip):
             actions = None if clips.actions is None else [clips.actions]
             clips = Clips.from_arrays([clips.observations], actions)
@@ -170,10 +168,7 @@ class AttributeModel:
                         f"{name!r} is computed from actions, and these clips have none. Record "
                         "them with actions, or fit on `clips.without_actions()`."
                     )
-        pooled = np.ones((len(clips), len(self.terms.pools) + 1))
-        for row, clip in enumerate(clips):
-            pooled[row, :-1] = self.terms.pooled(self.inputs.of(clip))
-        return pooled
+        return self.terms.of_clips(self.inputs, clips)
 
     def save(self, path: FilePath) -> None:
         with atomic_write(path) as file:
@@ -188,8 +183,7 @@ class AttributeModel:
             "reference_ids": self.reference_ids,
         }
         arrays = {
-            "factors": self.terms.factors,
-            "pools": self.terms.pools,
+            **with_prefix("terms", asdict(self.terms)),
             "members": self.members,
             "shares": self.shares,
             "reference_scores": self.reference_scores,
@@ -253,7 +247,7 @@ def _from_archive(header: Header, arrays: dict[str, Array]) -> AttributeModel:
         {name: AttributeReport(**report) for name, report in header["report"].items()},
         Inputs(Layout.from_json(header["observations"]), actions),
         Timing(**header["timing"]),
-        Terms(arrays["factors"], arrays["pools"]),
+        Terms(**under_prefix("terms", arrays)),
         arrays["members"],
         arrays["shares"],
         tuple(header["reference_ids"]),

@@ -1,4 +1,4 @@
-"""Small networks on a step and a target: trained with torch, run with NumPy."""
+"""Small networks on a step and a target: trained with torch, run without it."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from rba_gym.arrays import Array
+from rba_gym.attributes.kernels import run_network
 from rba_gym.progress import progress_bar
 
 Layers = dict[str, Any]
-"""w0, b0, w1, b1, w2, b2 and `target`, the first layer's weights on the encoded target."""
+"""w0, b0, w1, w2, and `target`: the first layer's weights on the encoded target."""
 
 
 def encode_targets(values: Array, free: Array) -> Array:
@@ -30,30 +31,31 @@ def target_bias(layers: Layers, encoded: Any) -> Any:
     return encoded @ layers["target"] + layers["b0"]
 
 
-def forward(layers: Layers, inputs: Any, bias: Any, relu: Callable[[Any], Any]) -> Any:
-    """[N, outputs] for [N, D] inputs, in either array library."""
-    hidden = relu(relu(inputs @ layers["w0"] + bias) @ layers["w1"] + layers["b1"])
-    return hidden @ layers["w2"] + layers["b2"]
+def forward(layers: Layers, inputs: Any, encoded: Any) -> Any:
+    """[N, outputs] for [N, D] input tensors. `kernels.run_network` is its compiled twin."""
+    hidden = (inputs @ layers["w0"] + target_bias(layers, encoded)).relu()
+    return (hidden @ layers["w1"]).relu() @ layers["w2"]
 
 
 class BoundNetwork:
-    """A network for a batch of `rows` environments, with every constant at full shape."""
+    """A network on the columns of a row from `first` on, for a batch of `rows` environments.
 
-    def __init__(self, layers: Layers, rows: int) -> None:
-        self._layers = {name: np.asarray(array, float) for name, array in layers.items()}
-        for name in ("b1", "b2"):
-            self._layers[name] = np.tile(self._layers[name], (rows, 1))
-        self._bias = self._zeros = np.zeros((rows, len(layers["b0"])))
+    `layers["shortcut"]` holds [width, outputs] weights from the row straight to the outputs.
+    """
+
+    def __init__(self, layers: Layers, first: int, rows: int) -> None:
+        self._layers, self._first = layers, first
+        self._hidden = np.vstack([layers["w0"], layers["w1"]]).astype(np.float32, order="C")
+        self._last = np.vstack([layers["w2"], layers["shortcut"]]).T.astype(float, order="C")
+        self._shape = rows, len(self._last)
 
     def aim(self, goals: Array, free: Array) -> None:
         """Set the [rows, A] target scores."""
-        self._bias = target_bias(self._layers, encode_targets(goals, free))
-
-    def _relu(self, values: Array) -> Array:
-        return np.maximum(values, self._zeros)
+        self._bias = target_bias(self._layers, encode_targets(goals, free)).astype(np.float32)
 
     def __call__(self, rows: Array) -> Array:
-        outputs: Array = forward(self._layers, rows, self._bias, self._relu)
+        outputs = np.empty(self._shape)
+        run_network(rows, self._first, self._bias, self._hidden, self._last, outputs)
         return outputs
 
 
@@ -74,7 +76,7 @@ def train_network(
     start = {"target": rng.normal(0, (inputs + attributes) ** -0.5, (2 * attributes, hidden))}
     for i, (fan_in, fan_out) in enumerate(pairwise((inputs, hidden, hidden, outputs))):
         start[f"w{i}"] = rng.normal(0, (0.1 if i == 2 else 1) / fan_in**0.5, (fan_in, fan_out))
-        start[f"b{i}"] = np.zeros(fan_out)
+    start["b0"] = rng.normal(0, 0.3, hidden)
     layers = {k: torch.tensor(v, dtype=torch.float32, requires_grad=True) for k, v in start.items()}
     optimiser = torch.optim.Adam(layers.values(), rate, fused=True)
     # One thread is faster at this size, and more can hang in a forked worker.

@@ -3,8 +3,7 @@
 import numpy as np
 
 from rba_gym.arrays import Array
-
-_REACH = 1e4  # How far past either end the straight continuation goes, in reference ranges.
+from rba_gym.attributes.kernels import interpolate
 
 
 class RankScale:
@@ -18,27 +17,22 @@ class RankScale:
         self._knots = []
         for scores in reference.T:
             # Rounded, so that clips whose scores differ by arithmetic noise share a rank.
-            values, counts = np.unique(scores.round(7), return_counts=True)
+            values, counts = np.unique(scores.round(9), return_counts=True)
             ranks = (np.cumsum(counts) - (counts + 1) / 2) / max(len(scores) - 1, 1)
-            self._knots.append(
-                (
-                    np.concatenate([[values[0] - _REACH], values, [values[-1] + _REACH]]),
-                    np.concatenate([[ranks[0] - _REACH], ranks, [ranks[-1] + _REACH]]),
-                )
-            )
-        # Side by side on the imaginary line of scores, one interpolation serves all attributes.
-        self._shifts = 4 * _REACH * np.arange(reference.shape[1])
-        self._scores = np.concatenate(
-            [x + shift for (x, _), shift in zip(self._knots, self._shifts, strict=True)]
+            self._knots.append(np.array([values, ranks]))
+        # Padded to one length with more knots on the straight continuation.
+        size = max(knots.shape[1] for knots in self._knots)
+        self._padded = np.array(
+            [np.hstack([k, k[:, -1:] + np.arange(1, size - k.shape[1] + 1)]) for k in self._knots]
         )
-        self._ranks = np.concatenate([ranks for _, ranks in self._knots])
 
     def strengths(self, scores: Array) -> Array:
         """[N, A] strengths of [N, A] scores."""
-        strengths: Array = np.interp(scores + self._shifts, self._scores, self._ranks)
+        strengths = np.empty(scores.shape)
+        interpolate(scores, self._padded, strengths)
         return strengths
 
     def scores(self, strengths: Array) -> Array:
         """[N, A] scores, within the reference range, that [N, A] strengths stand for."""
         pairs = zip(strengths.T, self._knots, strict=True)
-        return np.column_stack([np.interp(s, ranks[1:-1], x[1:-1]) for s, (x, ranks) in pairs])
+        return np.column_stack([np.interp(column, ranks, x) for column, (x, ranks) in pairs])

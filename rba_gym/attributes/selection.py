@@ -68,7 +68,7 @@ def select(candidates: Candidates, labels: Comparisons, rng: np.random.Generator
     overall = _Search(candidates, labels[searched]).best(subsets)
     subsets += [overall] * (FOLDS + 1 - len(subsets))
     fits = _fit(candidates, labels, subsets)
-    posterior = fits.evidence - [candidates.costs[list(subset)].sum() for subset in subsets]
+    posterior = fits.evidence - [candidates.cost(subset) for subset in subsets]
     shares = np.exp((posterior - posterior.max()) / 2)  # Tempered: the search is no sampler.
     shares[shares < 0.05] = 0.0
     statistics = np.unique(np.concatenate(subsets))
@@ -105,7 +105,7 @@ class _Search:
 
     def best(self, starts: list[Subset] | None = None) -> Subset:
         self._score(starts or [])
-        self._score(self._extensions([()]))
+        self._score(self._extensions([()]) + self._dense_starts())
         expanded: set[Subset] = set()
         # The runner-up gets a turn too, which steps over most shallow local optima.
         while fresh := [s for s in self._ranked()[:2] if s not in expanded]:
@@ -113,6 +113,14 @@ class _Search:
             smaller = [current[:i] + current[i + 1 :] for i in range(len(current))]
             self._score(smaller + self._extensions([current, *smaller]))
         return self._ranked()[0]
+
+    def _dense_starts(self) -> list[Subset]:
+        """The most telling plain means together: alone, each may be too weak to be added."""
+        means = np.flatnonzero(self._candidates.families == 0)
+        leads = self._leads[~self._labels.tie][:, means]
+        ridge = leads.T @ leads + 0.1 * len(leads) * np.eye(len(means))
+        order = means[np.argsort(-np.abs(np.linalg.solve(ridge, leads.sum(axis=0))))].tolist()
+        return [tuple(sorted(order[:size])) for size in (4, 6, 9, 12)]
 
     def _ranked(self) -> list[Subset]:
         return sorted(self._posterior, key=self._posterior.__getitem__, reverse=True)
@@ -126,7 +134,7 @@ class _Search:
         if new:
             fits = _fit(self._candidates, self._labels, new)
             for subset, evidence in zip(new, fits.evidence, strict=True):
-                self._posterior[subset] = evidence - self._candidates.costs[list(subset)].sum()
+                self._posterior[subset] = evidence - self._candidates.cost(subset)
 
     def _extensions(self, bases: list[Subset]) -> list[Subset]:
         """Each base plus each of the statistics that a score test finds most promising."""

@@ -1,7 +1,8 @@
 """The form of a learned attribute: a weighted sum of a few terms, each pooled over the steps.
 
-A term is the product of two factors, and a factor is `clip(scale * input + shift, low, high)`.
-That one form covers x, x², x·y, |x| (x times its sign), hinges, and "x while y is high".
+A term is the product of two factors, and a factor is a linear function of the inputs, clipped.
+That one form covers x, x², x·y, (x − y)², |x| (x times its sign), hinges, sign changes, and
+"x while y is high".
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,11 @@ import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.attributes.inputs import Inputs
+from rba_gym.attributes.kernels import advance_scores
+from rba_gym.data.clips import Clips
+
+CONSTANT = -1
+"""The column of the inputs that is always 1."""
 
 
 class Pool(IntEnum):
@@ -22,14 +28,21 @@ class Pool(IntEnum):
 
 
 class Factor(NamedTuple):
-    column: int
-    scale: float = 1.0
-    shift: float = 0.0
+    """clip(Σ weight × inputs[column], low, high), over (column, weight) pairs."""
+
+    weights: tuple[tuple[int, float], ...]
     low: float = -np.inf
     high: float = np.inf
 
+    @classmethod
+    def of(cls, column: int, weight: float = 1.0, shift: float = 0.0) -> "Factor":
+        return cls(((int(column), float(weight)), (CONSTANT, float(shift))))
 
-ONE = Factor(-1)
+    def sign(self) -> "Factor":
+        return Factor(tuple((column, 1e12 * weight) for column, weight in self.weights), -1.0, 1.0)
+
+
+ONE = Factor.of(CONSTANT)
 
 
 class Term(NamedTuple):
@@ -38,87 +51,67 @@ class Term(NamedTuple):
     pool: Pool = Pool.MEAN
 
 
-def factor_values(factors: Array, inputs: Array) -> Array:
-    """[T, F] values of [F, 5] factors on [T, width] inputs."""
-    column, scale, shift, low, high = factors.T.astype(inputs.dtype)
-    values: Array = inputs[:, column.astype(int)] * scale + shift
-    return np.minimum(np.maximum(values, low, out=values), high, out=values)
-
-
 @dataclass(frozen=True)
 class Terms:
-    """K terms as arrays.
+    """K terms as arrays. The first axis of size 2 holds the left and the right factors.
 
     Attributes:
-        factors: [2, K, 5] the left and right `Factor` of each term.
-        pools: [K] the `Pool` of each term.
+        projections: [2, K, width]
+        bounds: [2, K, 2] each factor's low and high.
+        pools: [K]
     """
 
-    factors: Array
+    projections: Array
+    bounds: Array
     pools: Array
 
     @classmethod
-    def of(cls, terms: list[Term]) -> "Terms":
-        factors = [[term.left for term in terms], [term.right for term in terms]]
-        return cls(np.array(factors, float), np.array([term.pool for term in terms]))
+    def of(cls, terms: list[Term], width: int) -> "Terms":
+        projections, bounds = np.zeros((2, len(terms), width)), np.zeros((2, len(terms), 2))
+        for k, term in enumerate(terms):
+            for side, factor in enumerate((term.left, term.right)):
+                bounds[side, k] = factor.low, factor.high
+                for column, weight in factor.weights:
+                    projections[side, k, column] += weight
+        return cls(projections, bounds, np.array([term.pool for term in terms]))
+
+    def __getitem__(self, chosen: Array) -> "Terms":
+        return Terms(self.projections[:, chosen], self.bounds[:, chosen], self.pools[chosen])
+
+    def of_clips(self, inputs: Inputs, clips: Clips) -> Array:
+        """[len(clips), K]"""
+        return np.reshape([self.pooled(inputs.of(clip)) for clip in clips], (-1, len(self.pools)))
 
     def pooled(self, inputs: Array) -> Array:
         """[K] each term pooled over one clip's [T, width] inputs."""
-        values = factor_values(self.factors[0], inputs) * factor_values(self.factors[1], inputs)
-        total = values.sum(axis=0)
-        mean = total / len(values)
-        return np.asarray(np.choose(self.pools, (mean, mean**2, total, values.max(axis=0))))
+        low, high = self.bounds[..., :1], self.bounds[..., 1:]
+        left, right = np.minimum(np.maximum(self.projections @ inputs.T, low), high)
+        values = left * right
+        total = values.sum(axis=1)
+        mean = total / len(inputs)
+        return np.asarray(self.pools.choose((mean, mean**2, total, values.max(axis=1))))
 
 
 class RunningScores:
-    """`Terms.pooled(inputs) @ weights + offsets`, kept up to date for a batch of episodes.
+    """`weights.T @ Terms.pooled(inputs)`, kept up to date for a batch of episodes.
 
     Args:
+        terms: the last of them is the constant 1, which counts the steps.
         weights: [K, A]
-        offsets: [A]
         memory: how much of the past each step keeps: 1 for the whole episode.
     """
 
-    def __init__(
-        self, inputs: Inputs, terms: Terms, weights: Array, offsets: Array, memory: float, rows: int
-    ) -> None:
-        # A last, constant term counts the steps, and its mean of 1 carries the offsets.
-        factors = np.concatenate([terms.factors, np.array([[ONE], [ONE]], float)], axis=1)
-        pools, weights = np.append(terms.pools, Pool.MEAN), np.vstack([weights, offsets])
-        column, scale, shift, low, high = factors.reshape(-1, 5).T
-        projection = np.zeros((inputs.width, len(column)))
-        projection[column.astype(int), np.arange(len(column))] = scale
-        projection[-1] += shift
-        self._projection = inputs.for_rows(projection)
-        # Constants have their full shape, since broadcasting costs more than this arithmetic.
-        self._bounds = np.tile(low, (rows, 1)), np.tile(high, (rows, 1))
-        self._clips = bool(np.isfinite(low).any())
-        self._count = len(pools)
-        self._memory = np.full((rows, self._count), memory)
-        self._mean, self._squared, self._sum, self._peak = (
-            weights * (pools == pool)[:, None] if (pools == pool).any() else None for pool in Pool
-        )
-        self._totals = np.zeros((rows, self._count))
-        self._peaks = np.full((rows, self._count), -np.inf)
+    def __init__(self, inputs: Inputs, terms: Terms, weights: Array, memory: float, rows: int) -> None:
+        on_rows = inputs.for_rows(terms.projections.T).T
+        self._factors = np.concatenate([on_rows, terms.bounds], axis=2).transpose(1, 0, 2).copy()
+        self._weights, self._memory = np.column_stack([weights, terms.pools]), memory
+        self._state, self._shape = np.zeros((rows, len(weights))), (rows, weights.shape[1])
 
     def update(self, rows: Array) -> Array:
         """Take in one step's [B, width] rows and return the [B, A] scores."""
-        factors = rows.dot(self._projection)
-        if self._clips:
-            factors = np.minimum(np.maximum(factors, self._bounds[0]), self._bounds[1])
-        values = factors[:, : self._count] * factors[:, self._count :]
-        self._totals = totals = self._totals * self._memory + values
-        means = totals / totals[:, -1:]
-        scores: Array = means.dot(self._mean)
-        if self._squared is not None:
-            scores += (means * means).dot(self._squared)
-        if self._sum is not None:
-            scores += totals.dot(self._sum)
-        if self._peak is not None:
-            self._peaks = np.maximum(self._peaks, values)
-            scores += self._peaks.dot(self._peak)
+        scores = np.empty(self._shape)
+        advance_scores(rows, self._factors, self._weights, self._memory, self._state, scores)
         return scores
 
     def clear(self, rows: Array) -> None:
-        self._totals[rows] = 0.0
-        self._peaks[rows] = -np.inf
+        self._state[rows] = 0.0

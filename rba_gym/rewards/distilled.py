@@ -33,7 +33,7 @@ class GlobalReward:
     def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
         if targets is not self._targets:
             if self._targets is None:
-                self._network = BoundNetwork(self._layers, len(targets.scores))
+                self._network = BoundNetwork(self._layers, 0, len(targets.scores))
             self._targets = targets
             self._network.aim(targets.scores, targets.free)
         return self._network(batch.rows)[:, 0]
@@ -74,8 +74,7 @@ def distil_global(model: AttributeModel, clips: Clips | None = None, seed: int =
         distances = np.linalg.norm((scores[pairs] - goals[:, None]) * ~free[:, None], axis=2)
         first_is_nearer = (np.sign(distances[:, 1] - distances[:, 0]) + 1) / 2
         encoded = torch.tensor(networks.encode_targets(goals, free), dtype=torch.float32)
-        bias = networks.target_bias(layers, encoded)[:, None, None]
-        rewards = networks.forward(layers, steps[pairs], bias, torch.relu)[..., 0]
+        rewards = networks.forward(layers, steps[pairs], encoded[:, None, None])[..., 0]
         first, second = (rewards * weights[pairs]).sum(dim=2).unbind(dim=1)
         return torch.nn.functional.binary_cross_entropy_with_logits(
             sharpness * (first - second), torch.tensor(first_is_nearer, dtype=torch.float32)
@@ -86,6 +85,7 @@ def distil_global(model: AttributeModel, clips: Clips | None = None, seed: int =
     layers = networks.absorb_standardising(layers, sample["mean"], sample["spread"])
     unused = model.inputs.width - len(layers["w0"])
     layers["w0"] = model.inputs.for_rows(np.pad(layers["w0"], ((0, unused), (0, 0))))
+    layers["shortcut"] = np.zeros((model.inputs.width, 1))
     kept = {k: v for k, v in model.extras.items() if not k.startswith(f"{SAMPLE}/")}
     return replace(model, extras={**kept, **with_prefix(_NAME, layers)})
 

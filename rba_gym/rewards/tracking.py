@@ -3,7 +3,8 @@
 import numpy as np
 
 from rba_gym.arrays import Array
-from rba_gym.attributes.guide import BoundGuide
+from rba_gym.attributes.kernels import closeness_and_doubt
+from rba_gym.attributes.networks import BoundNetwork
 from rba_gym.attributes.model import AttributeModel, Timing
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Ending
@@ -32,19 +33,22 @@ class TrackingReward:
     def __init__(self, width: float = 0.25, tolerance: float = 4.0, advance: float = 0.25) -> None:
         if not (width > 0 and tolerance > 0 and 0 <= advance < 1):
             raise ValueError("width and tolerance must be above 0, and advance must be in [0, 1).")
-        self.width, self.tolerance, self.advance = width, tolerance, advance
+        self.width, self.tolerance, self.advance = width, float(tolerance), advance
         self._targets: Targets | None = None
 
     def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
         if targets is not self._targets:
             self._bind(model, targets)
-        # Euclidean, so that a small miss in one attribute cannot block the way to a distant other.
-        gaps = (batch.scores - targets.scores) * self._gap_weights
-        remoteness = np.exp(np.minimum(np.hypot.reduce(gaps, axis=1, initial=0.0), self._farthest))
-        doubt, phase = self._guide(batch.rows) if self._guide else (self._ones, None)
+        guided = self._guide(batch.rows) if self._guide else self._unguided
+        results = self._results
+        # The distance is Euclidean, so a small miss in one attribute cannot hide a large one.
+        closeness_and_doubt(
+            batch.scores, targets.scores, self._gap_weights, guided, self.tolerance, results
+        )
         if model.timing.episodic:
-            return self._instalments(model.timing, batch.endings, remoteness, doubt, phase)
-        rewards: Array = np.reciprocal(remoteness * doubt)
+            phase = guided[:, -1] if self._guide else None
+            return self._instalments(model.timing, batch.endings, results[0], results[1], phase)
+        rewards: Array = results[0] / results[1]
         return rewards
 
     def clear(self, rows: Array) -> None:
@@ -55,9 +59,9 @@ class TrackingReward:
         rows = len(targets.scores)
         if self._targets is None:
             self._steps, self._doubts, self._phase, self._paid = (np.zeros(rows) for _ in range(4))
-            # NumPy combines two small arrays much faster than an array and a Python number.
-            self._ones, self._farthest = np.ones(rows), np.full(rows, 500.0)
-            self._guide = BoundGuide(model.guide, rows, self.tolerance) if model.guide else None
+            self._results, self._unguided = np.zeros((2, rows)), np.zeros((rows, 1))
+            first = model.inputs.blocks[1].start
+            self._guide = BoundNetwork(model.guide, first, rows) if model.guide else None
         self._targets, self._gap_weights = targets, ~targets.free / self.width
         if self._guide:
             self._guide.aim(targets.scores, targets.free)
@@ -66,30 +70,32 @@ class TrackingReward:
         self,
         timing: Timing,
         endings: dict[int, Ending],
-        remoteness: Array,
+        closeness: Array,
         doubt: Array,
         phase: Array | None,
     ) -> Array:
         """The change in what each episode has earned so far."""
         shortest, usual, longest = timing.episode_steps
-        self._steps += self._ones
+        self._steps += 1.0
         self._doubts += doubt
         evidence = self._steps / self._doubts
         if phase is None or not timing.terminates:
             phase = self._steps / usual
-        self._phase = np.minimum(np.maximum(phase, self._phase), self._ones)
-        earned = self.advance * evidence * self._phase
+        self._phase = np.minimum(np.maximum(phase, self._phase), 1.0)
+        # By the total surprise, not its mean, which idling somewhere predictable would dilute.
+        advanced = self.advance * self._phase * usual / (usual + self._doubts - self._steps)
+        earned = advanced.copy()
         if timing.terminates is False:
             # Lasting is the whole task, so closeness can be paid as the time passes.
-            earned += (1 - self.advance) * evidence * self._phase / remoteness
+            earned += (1 - self.advance) * evidence * self._phase * closeness
         for row, ending in endings.items():
             if timing.finished(ending):
                 # The corpus is no evidence about episodes far shorter or longer than its own.
                 usualness = min(1.0, ending.steps / shortest, 1.5 * longest / ending.steps)
-                share = self.advance + (1 - self.advance) / remoteness[row]
+                share = self.advance + (1 - self.advance) * closeness[row]
                 earned[row] = usualness * evidence[row] * share
             else:
-                earned[row] = self.advance * evidence[row] * self._phase[row]
+                earned[row] = advanced[row]
         rewards: Array = earned - self._paid
         self._paid = earned
         return rewards

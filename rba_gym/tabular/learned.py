@@ -97,6 +97,6 @@ def _returns(scorer: Scorer, mdp: FiniteMDP, paths: Array) -> Array:
     for step, outcomes in enumerate(paths.T, 1):
         ends = mdp.terminated[outcomes].tolist() if step == paths.shape[1] else []
         endings = {row: scorer.ending(row, end, {SUCCESS_KEY: end}) for row, end in enumerate(ends)}
-        native = mdp.reward[outcomes].tolist()
+        native = mdp.reward[outcomes]
         returns += scorer.step(mdp.action[outcomes], mdp.next_state[outcomes], native, endings)[0]
     return returns

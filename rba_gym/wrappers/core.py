@@ -65,8 +65,8 @@ class Scorer:
         self.observer = TargetObserver(observation_space, len(names)) if observe_target else None
         self.info_keys = (
             "native_reward",
-            "native_return",
             "learned_return",
+            "native_return",
             *(f"strength/{name}" for name in names),
         )
         self.outcomes: dict[int, bool | None] = {}
@@ -82,7 +82,7 @@ class Scorer:
         self._observations = np.zeros((rows, inputs.observations.width))
         self._actions = np.zeros((rows, inputs.actions.width if inputs.actions else 0))
         self._ones = np.ones((rows, 1))
-        self._returns = [(0.0, 0.0)] * rows
+        self._table = np.zeros((1 + len(self.info_keys), rows))  # The learned reward comes first.
         self._clock = 0
         self._began: list[int] = []
         self._fresh: list[int] = []
@@ -134,13 +134,14 @@ class Scorer:
         self._observations, self.strengths = self._observations.copy(), self.strengths.copy()
         self._observations[index] = self.flatten(observations, self.rows)[index]
         self.strengths[index] = 0.5
+        self._table[:, index] = 0.0
         self._running.clear(index)
         self.plugin.clear(index)
         self._began = self._began or [0] * self.rows
         self._fresh += chosen
         drawn = False
         for row in chosen:
-            self._began[row], self._returns[row] = self._clock, (0.0, 0.0)
+            self._began[row] = self._clock
             if sampler := self._samplers[row]:
                 self.targets[row], drawn = checked_target(self.model, sampler(self._rng)), True
         if drawn:
@@ -154,17 +155,18 @@ class Scorer:
         self,
         actions: Any,
         observations: Any,
-        native_rewards: list[float],
+        native_rewards: Array | float,
         endings: dict[int, Ending],
         final_observations: Mapping[int, Any] | None = None,
-    ) -> tuple[Array, list[tuple[float, ...]]]:
+    ) -> tuple[Array, Array]:
         """Score one step of every row.
 
         Args:
             final_observations: for rows that were reset within the step, the real last one.
 
         Returns:
-            [B] fresh rewards, and for each row the numbers named by `info_keys`.
+            [B] fresh rewards, and the [len(info_keys), B] numbers for the infos, in an array that
+            the next step overwrites.
         """
         if not self._began:
             raise RuntimeError("The environment was stepped before any reset. Call reset() first.")
@@ -186,23 +188,18 @@ class Scorer:
         scores = self._running.update(rows)
         self.strengths = strengths = self.model.scale.strengths(scores)
         batch = Transitions(inputs, rows, scores, strengths, endings)
-        rewards = np.array(self.plugin.rewards(self.model, batch, self._targets), float)
+        rewards = self.plugin.rewards(self.model, batch, self._targets).astype(float)
         if self.native_weight:
-            rewards += self.native_weight * np.array(native_rewards)
+            rewards += self.native_weight * native_rewards
         if endings and self.model.timing.episodic:
             self._remember(endings)
-        numbers, returns = [], []
-        for native, learned, (native_return, learned_return), running in zip(
-            native_rewards, rewards.tolist(), self._returns, strengths.tolist(), strict=True
-        ):
-            if learned != learned:
-                raise ValueError(
-                    "The reward is NaN. Check the observation, the action and the reward plugin."
-                )
-            returns.append(totals := (native_return + native, learned_return + learned))
-            numbers.append((native, *totals, *running))
-        self._returns = returns
-        return rewards, numbers
+        if math.isnan(sum(rewards.tolist())):
+            raise ValueError("The reward is NaN. Check the observation, the action and the plugin.")
+        table = self._table
+        table[0], table[1], table[4:] = rewards, native_rewards, strengths.T
+        returns = table[2:4]
+        returns += table[:2]
+        return rewards, table[1:]
 
     def _remember(self, endings: dict[int, Ending]) -> None:
         for row, ending in endings.items():

@@ -89,9 +89,9 @@ class RBARewardWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         observation, native, terminated, truncated, info = self.env.step(action)
         scorer = self.scorer
         endings = {0: scorer.ending(0, terminated, info)} if terminated or truncated else {}
-        rewards, (numbers,) = scorer.step(action, observation, [float(native)], endings)
+        rewards, numbers = scorer.step(action, observation, float(native), endings)
         info = dict(info)
-        info.update(zip(scorer.info_keys, numbers, strict=False))
+        info.update(zip(scorer.info_keys, numbers.ravel().tolist(), strict=False))
         if endings:
             report_learned_return(info)
         return scorer.observe(observation, 0), rewards.item(), terminated, truncated, info

@@ -1,5 +1,6 @@
 """The wrapper for a Stable-Baselines3 VecEnv."""
 
+from itertools import compress
 from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
@@ -70,14 +71,15 @@ class RBAVecEnvWrapper(VecEnvWrapper):
         observations, native, dones, infos = self.venv.step_wait()
         scorer = self.scorer
         endings, finals = {}, {}
-        for row in dones.nonzero()[0].tolist():
+        for row in compress(range(self.num_envs), dones.tolist()):
             info = infos[row]
             endings[row] = scorer.ending(row, not info.get("TimeLimit.truncated"), info)
             finals[row] = info[_FINAL]
-        rewards, numbers = scorer.step(self._actions, observations, native.tolist(), endings, finals)
-        keys = scorer.info_keys
-        for info, values in zip(infos, numbers, strict=False):
-            info.update(zip(keys, values, strict=False))
+        rewards, numbers = scorer.step(self._actions, observations, native, endings, finals)
+        values = iter(numbers.ravel().tolist())
+        for key in scorer.info_keys:
+            for info in infos:
+                info[key] = next(values)
         if endings:
             for row, final in finals.items():
                 infos[row][_FINAL] = scorer.observe(final, row)

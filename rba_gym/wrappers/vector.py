@@ -81,8 +81,8 @@ class RBAVectorWrapper(VectorWrapper):
         last_info = info.get("final_info", {}) if same_step else info
         endings = {row: scorer.ending(row, terminated[row], _success(last_info, row)) for row in ended}
         finals = {row: info["final_obs"][row] for row in ended} if same_step else None
-        rewards, numbers = scorer.step(actions, observations, native.tolist(), endings, finals)
-        columns, present = np.array(numbers, float).T, self._all_present.copy()
+        rewards, numbers = scorer.step(actions, observations, native, endings, finals)
+        columns, present = numbers.copy(), self._all_present.copy()
         if self._resetting:  # These rows took no step: they only returned a first observation.
             rewards[self._resetting] = columns[:, self._resetting] = 0.0
             present[:, self._resetting] = False

@@ -1,0 +1,130 @@
+"""The arithmetic of one environment step, compiled.
+
+On arrays this small, NumPy spends its time starting calls, and the same work takes three times
+as long. The kernels use no threads, so they are safe in forked workers.
+"""
+
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+
+from rba_gym.arrays import Array
+
+P, R = ParamSpec("P"), TypeVar("R")
+
+
+def compiled(function: Callable[P, R]) -> Callable[P, R]:
+    """Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning."""
+    options = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return cast(Callable[P, R], numba.njit(**options)(function))  # type: ignore[call-overload]
+
+
+@compiled
+def advance_scores(
+    rows: Array, factors: Array, weights: Array, memory: float, state: Array, scores: Array
+) -> None:
+    """Pool one more step into `state`, and write the scores.
+
+    Args:
+        rows: [B, width]
+        factors: [K, 2, width + 2] each factor's projection, then its low and high. The last term
+            is the constant 1, so its total is the number of steps.
+        weights: [K, A + 1] each term's weights, then its `Pool`.
+        state: [B, K] each term's total or peak.
+        scores: [B, A]
+    """
+    width, attributes = rows.shape[1], scores.shape[1]
+    for b in range(len(rows)):
+        steps = state[b, -1] * memory + 1.0
+        for a in range(attributes):
+            scores[b, a] = 0.0
+        for k in range(len(factors)):
+            value = 1.0
+            for side in range(2):
+                factor = 0.0
+                for i in range(width):
+                    factor += rows[b, i] * factors[k, side, i]
+                value *= min(max(factor, factors[k, side, width]), factors[k, side, width + 1])
+            pool = weights[k, attributes]
+            if pool == 3:
+                pooled = state[b, k] = value if steps == 1 else max(value, state[b, k])
+            else:
+                total = state[b, k] = state[b, k] * memory + value
+                pooled = total if pool == 2 else (total / steps) ** 2 if pool == 1 else total / steps
+            for a in range(attributes):
+                scores[b, a] += pooled * weights[k, a]
+
+
+@compiled
+def interpolate(values: Array, knots: Array, results: Array) -> None:
+    """Map each column of [B, A] values through its [A, 2, N] knots, with slope 1 beyond them."""
+    last = knots.shape[2] - 1
+    for b in range(len(values)):
+        for a in range(values.shape[1]):
+            value, low, size = values[b, a], 0, last + 1
+            while size > 1:
+                half = size // 2
+                low += half * (knots[a, 0, low + half] <= value)
+                size -= half
+            slope = 1.0
+            if low < last and value >= knots[a, 0, 0]:
+                rise = knots[a, 1, low + 1] - knots[a, 1, low]
+                slope = rise / (knots[a, 0, low + 1] - knots[a, 0, low])
+            results[b, a] = knots[a, 1, low] + slope * (value - knots[a, 0, low])
+
+
+@compiled
+def run_network(
+    rows: Array, first: int, bias: Array, hidden: Array, last: Array, outputs: Array
+) -> None:
+    """Two layers of H rectified units on D columns of the rows, starting at `first`.
+
+    Args:
+        rows: [B, width]
+        bias: [B, H]
+        hidden: [D + H, H] the first layer's weights above the second's.
+        last: [P, H + width] weights on the second layer, then straight on the row.
+        outputs: [B, P]
+    """
+    units = hidden.shape[1]
+    inputs = len(hidden) - units
+    lower, upper = np.empty(units, np.float32), np.empty(units, np.float32)
+    for b in range(len(rows)):
+        for j in range(units):
+            lower[j], upper[j] = bias[b, j], 0.0
+        for i in range(inputs):
+            x = np.float32(rows[b, first + i])
+            for j in range(units):
+                lower[j] += x * hidden[i, j]
+        for i in range(units):
+            x = max(lower[i], np.float32(0.0))
+            for j in range(units):
+                upper[j] += x * hidden[inputs + i, j]
+        for p in range(len(last)):
+            total = 0.0
+            for j in range(units):
+                total += max(upper[j], np.float32(0.0)) * last[p, j]
+            for i in range(rows.shape[1]):
+                total += rows[b, i] * last[p, units + i]
+            outputs[b, p] = total
+
+
+@compiled
+def closeness_and_doubt(
+    scores: Array, goals: Array, weights: Array, errors: Array, tolerance: float, results: Array
+) -> None:
+    """Write exp(−‖(scores − goals)·weights‖) and 1 + ‖errors‖² / tolerance into [2, B] results.
+
+    Args:
+        scores, goals, weights: [B, A]
+        errors: [B, P + 1], of which the last column is not an error.
+    """
+    for b in range(len(scores)):
+        distance, surprise = 0.0, 0.0
+        for a in range(scores.shape[1]):
+            distance += ((scores[b, a] - goals[b, a]) * weights[b, a]) ** 2
+        for p in range(errors.shape[1] - 1):
+            surprise += errors[b, p] ** 2
+        results[0, b], results[1, b] = np.exp(-np.sqrt(distance)), 1.0 + surprise / tolerance
