@@ -40,6 +40,19 @@ class PendulumDemonstrator(Demonstrator):
         return act
 
 
+def cart_position(clip: Clip) -> float:
+    """Mean position of the cart, in m."""
+    return float(clip.observations[1:, 0].mean())
+
+
+class CartPoleDemonstrator(Demonstrator):
+    """Balances the pole at a random place on the track."""
+
+    def begin(self, env: Env[Any, Any], rng: np.random.Generator) -> Act:
+        home = np.array([rng.uniform(-1.5, 1.5), 0, 0, 0])
+        return lambda observation: int((observation - home) @ (1.0, 1.5, 14.0, 2.5) > 0)
+
+
 def forward_speed(clip: Clip) -> float:
     """Mean forward speed, in m/s, from the simulator's displacement."""
     return float(clip.infos["x_velocity"].mean())

@@ -79,9 +79,12 @@ class TrackingReward:
         self._steps += 1.0
         self._doubts += doubt
         evidence = self._steps / self._doubts
+        # No faster than usual, or dashing to a state that looks late, and failing there, would pay.
+        on_time = np.minimum(self._phase + 1 / usual, 1.0)
         if phase is None or not timing.terminates:
-            phase = self._steps / usual
-        self._phase = np.minimum(np.maximum(phase, self._phase), 1.0)
+            self._phase = on_time
+        else:
+            self._phase = np.minimum(np.maximum(phase, self._phase), on_time)
         # By the total surprise, not its mean, which idling somewhere predictable would dilute.
         advanced = self.advance * self._phase * usual / (usual + self._doubts - self._steps)
         earned = advanced.copy()
