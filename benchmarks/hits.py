@@ -71,7 +71,9 @@ def run(job):
         episodes = 1
     else:
         targets, options = [targets[job.target]], FROM_SCRATCH[job.method]
-        agent = chain.train(model, targets[0], 10 * job.seed + job.target, keep_best=False, **options)
+        agent = chain.train(
+            model, targets[0], 10 * job.seed + job.target, keep_best=False, **options
+        )
         episodes = EPISODES
     seconds = time.perf_counter() - start
     table = rba_gym.evaluate(agent, targets, truth=truth, episodes=episodes).assign(seconds=seconds)
@@ -89,7 +91,9 @@ def report(suite):
         )
         error = runs.filter(like="error/").mean(axis=1).mean()
         rows.append([*key[:2], *shares, f"{error:.1%}", *by_seed, f"{runs.seconds.max():.0f}"])
-    columns = "Recipe|Method|Coarse|Fine|Finished|Mean error|Coarse by seed|Fine by seed|Slowest (s)"
+    columns = (
+        "Recipe|Method|Coarse|Fine|Finished|Mean error|Coarse by seed|Fine by seed|Slowest (s)"
+    )
     print_table(columns.split("|"), rows)
 
 

@@ -7,6 +7,7 @@ from rba_gym.envs import register_environments
 
 if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent as Agent
+    from rba_gym.agents.evaluation import Truth as Truth
     from rba_gym.agents.evaluation import evaluate as evaluate
     from rba_gym.agents.replay import relabel_replay_buffer as relabel_replay_buffer
     from rba_gym.agents.training import train as train
@@ -39,6 +40,7 @@ _HOMES = {
     "RBAVecEnvWrapper": "wrappers.vec_env",
     "RBAVectorWrapper": "wrappers.vector",
     "SimulatedLabeller": "data.labellers",
+    "Truth": "agents.evaluation",
     "collect": "data.collection",
     "evaluate": "agents.evaluation",
     "fit": "attributes.fitting",

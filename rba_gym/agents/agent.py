@@ -49,7 +49,11 @@ class Agent:
         return RBARewardWrapper(env, self.model, asked, observe_target=self.observes_target)
 
     def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
     ) -> tuple[Any, Any]:
         """SB3's `predict`, for one or many observations of a `wrap`ped environment."""
         if normaliser := self.learner.get_vec_normalize_env():
@@ -103,7 +107,11 @@ class Agent:
         if env is None and header["env"] is None:
             raise ValueError(f"{str(path)!r} does not name its environment. Pass it as `env`.")
         source = NamedEnv(*header["env"]) if env is None else env
-        algorithm, target, observes = header["algorithm"], header["target"], header["observes_target"]
+        algorithm, target, observes = (
+            header["algorithm"],
+            header["target"],
+            header["observes_target"],
+        )
         settings = {k: v for k, v in header["settings"].items() if k in _POLICY_SETTINGS}
         with opened_env(source) as world, torch.random.fork_rng(devices=[]):
             base = DummyVecEnv([lambda: make_env(world)])

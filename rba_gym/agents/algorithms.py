@@ -57,7 +57,9 @@ def build_algorithm(
         if isinstance(space, spaces.Dict):
             keys = [key for key, part in space.items() if _is_real_valued(part)]
         scales_inputs = bool(keys) or _is_real_valued(space)
-        venv = VecNormalize(venv, norm_obs=scales_inputs, norm_obs_keys=keys, gamma=options["gamma"])
+        venv = VecNormalize(
+            venv, norm_obs=scales_inputs, norm_obs_keys=keys, gamma=options["gamma"]
+        )
     if settings["anneal"]:
         options["learning_rate"] = LinearSchedule(options["learning_rate"], 0.0, 1.0)
     if algorithm == "td3":
@@ -66,7 +68,9 @@ def build_algorithm(
     options["policy_kwargs"] = dict(options.get("policy_kwargs", {}))  # SB3 writes into it.
     if isinstance(activation := options["policy_kwargs"].get("activation_fn"), str):
         options["policy_kwargs"]["activation_fn"] = _ACTIVATIONS[activation]
-    options.setdefault("policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy")
+    options.setdefault(
+        "policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
+    )
     options.setdefault("device", "cpu")
     learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)
     return learner

@@ -43,7 +43,9 @@ def clone(learner: BaseAlgorithm, scorer: Scorer, clips: Clips, rng: np.random.G
     wanted = torch.tensor(policy.scale_action(actions) if off_policy else actions).to(policy.device)
 
     def loss(rows: Any) -> Any:
-        batch = {k: v[rows] for k, v in inputs.items()} if isinstance(inputs, dict) else inputs[rows]
+        batch = (
+            {k: v[rows] for k, v in inputs.items()} if isinstance(inputs, dict) else inputs[rows]
+        )
         if isinstance(learner.action_space, spaces.Box):
             chosen = policy._predict(batch, deterministic=True)
             return torch.nn.functional.smooth_l1_loss(chosen, wanted[rows].flatten(1), beta=_HUBER)

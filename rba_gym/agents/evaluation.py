@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.stats import percentileofscore
 
 from rba_gym.arrays import Array
 from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.scale import RankScale
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.labellers import Measure
@@ -30,7 +30,12 @@ class Truth:
     """Whether an episode did its task, for an environment that does not say."""
 
     @classmethod
-    def of(cls, measures: Mapping[str, Measure], reference: Clips, success: Callable[[Clip], bool] | None = None) -> "Truth":
+    def of(
+        cls,
+        measures: Mapping[str, Measure],
+        reference: Clips,
+        success: Callable[[Clip], bool] | None = None,
+    ) -> "Truth":
         values = {name: np.array([f(clip) for clip in reference]) for name, f in measures.items()}
         return cls(measures, values, success)
 
@@ -43,10 +48,13 @@ class Truth:
 
     def target_like(self, clip: Clip) -> dict[str, float]:
         """The target that stands for this clip's true values."""
-        return {
-            name: float(percentileofscore(self.reference[name], measure(clip), "mean")) / 100
-            for name, measure in self.measures.items()
-        }
+        target = {}
+        for name, measure in self.measures.items():
+            scale = RankScale(self.reference[name][:, None])
+            target[name] = float(
+                scale.strengths(np.array([[measure(clip)]], float)).clip(0, 1).item()
+            )
+        return target
 
 
 def judge(

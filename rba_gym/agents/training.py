@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 from threadpoolctl import threadpool_limits
 
 from rba_gym.agents.agent import Agent
@@ -83,7 +83,9 @@ def train(
     sampler = partial(_any_target, model)
     with closing(make_vec_env(env, chosen["envs"])) as base, threadpool_limits(1):
         venv = RBAVecEnvWrapper(base, model, fixed or sampler, reward, native_weight, observes)
-        learner = build_algorithm(algorithm, chosen, venv, seed)
+        learner = build_algorithm(
+            algorithm, chosen, VecMonitor(venv) if tensorboard else venv, seed
+        )
         agent = Agent(learner, model, env, algorithm, chosen, fixed, observes)
         # Trials take about a fifth as many steps as the training does.
         trials = int(np.clip(steps / (5 * _CHECKS * model.timing.episode_steps[1]), 16, 128))
@@ -131,11 +133,15 @@ def _improve(learner: BaseAlgorithm, steps: int, cloned: bool, keeper: Keeper | 
 
 def make_vec_env(env: EnvSource, count: int) -> VecEnv:
     if isinstance(env, gym.Env):
-        raise TypeError("Training runs several environments. Give an id or a function that makes one.")
+        raise TypeError(
+            "Training runs several environments. Give an id or a function that makes one."
+        )
     return DummyVecEnv([partial(make_env, env)] * count)
 
 
-def learn(learner: BaseAlgorithm, steps: int, description: str, each_step: Callable[[], None]) -> None:
+def learn(
+    learner: BaseAlgorithm, steps: int, description: str, each_step: Callable[[], None]
+) -> None:
     """Train until the learner has taken `steps` steps in all."""
 
     def on_step(*_: Any) -> bool:

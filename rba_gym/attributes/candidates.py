@@ -76,7 +76,9 @@ def _families(inputs: Inputs, clips: Summaries, whole_episodes: bool | None) -> 
         yield _Family(totals / clips.lengths.astype(totals.dtype), expand, cost)
         if whole_episodes is not False and np.ptp(clips.lengths) > 0:
             # Without a recorded ending, a mean is the safer reading of a close call.
-            yield _Family(totals, partial(pooled_as, Pool.SUM, expand), cost + 2 * (not whole_episodes))
+            yield _Family(
+                totals, partial(pooled_as, Pool.SUM, expand), cost + 2 * (not whole_episodes)
+            )
     yield _Family(
         clips.totals["x²"] / clips.lengths - (clips.totals["x"] / clips.lengths) ** 2,
         lambda j: [(_square(j), 1.0), (Term(Factor.of(j), ONE, Pool.SQUARED_MEAN), -1.0)],
@@ -85,7 +87,9 @@ def _families(inputs: Inputs, clips: Summaries, whole_episodes: bool | None) -> 
     if whole_episodes is not False:
         high, low = clips.totals["max"], -clips.totals["min"]
         for peaks, term in ((high, _plain), (low, _negated), (np.maximum(high, low), _size)):
-            yield _Family(peaks, partial(pooled_as, Pool.PEAK, _alone(term)), 1 if whole_episodes else 4)
+            yield _Family(
+                peaks, partial(pooled_as, Pool.PEAK, _alone(term)), 1 if whole_episodes else 4
+            )
 
 
 def _single(inputs: Inputs, clips: Summaries) -> Iterator[_Family]:

@@ -23,7 +23,12 @@ _POOR_AGREEMENT = 0.65
 
 
 def fit(
-    clips: Clips, labels: Labels, seed: int = 0, *, reference: Clips | None = None, guide: bool = True
+    clips: Clips,
+    labels: Labels,
+    seed: int = 0,
+    *,
+    reference: Clips | None = None,
+    guide: bool = True,
 ) -> AttributeModel:
     """Learn each labelled attribute.
 
@@ -122,7 +127,9 @@ def _comparisons(labels: Labels, position: dict[str, int]) -> dict[str, Comparis
     return {name: Comparisons(x[:, 0], x[:, 1], x[:, 2] > 0) for name, x in tables.items()}
 
 
-def _as_terms(inputs: Inputs, candidates: Candidates, ensembles: list[Ensemble]) -> tuple[Terms, Array]:
+def _as_terms(
+    inputs: Inputs, candidates: Candidates, ensembles: list[Ensemble]
+) -> tuple[Terms, Array]:
     """The ensembles' K distinct terms, ending in a constant, and [M, K, A] weights on them."""
     weights: dict[Term, Array] = defaultdict(lambda: np.zeros((FOLDS + 1, len(ensembles))))
     for column, ensemble in enumerate(ensembles):

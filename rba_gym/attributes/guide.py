@@ -34,7 +34,9 @@ def fit_guide(
 
     _, old, action, _ = inputs.blocks
     predicted = action if inputs.actions else old  # Among the inputs, `old` holds the change.
-    reader = inputs.for_rows(np.eye(inputs.width, predicted.stop - predicted.start, -predicted.start))
+    reader = inputs.for_rows(
+        np.eye(inputs.width, predicted.stop - predicted.start, -predicted.start)
+    )
     stride = -(-sum(map(len, clips)) * inputs.width // _MAX_VALUES)
     kept = [np.arange(rng.integers(min(stride, len(clip))), len(clip), stride) for clip in clips]
     steps = np.vstack([inputs.rows(clip)[part] for clip, part in zip(clips, kept, strict=True)])

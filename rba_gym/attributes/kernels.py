@@ -52,7 +52,9 @@ def advance_scores(
                 pooled = state[b, k] = value if steps == 1 else max(value, state[b, k])
             else:
                 total = state[b, k] = state[b, k] * memory + value
-                pooled = total if pool == 2 else (total / steps) ** 2 if pool == 1 else total / steps
+                pooled = (
+                    total if pool == 2 else (total / steps) ** 2 if pool == 1 else total / steps
+                )
             for a in range(attributes):
                 scores[b, a] += pooled * weights[k, a]
 

@@ -86,5 +86,9 @@ def fit_weights(leads: Array, ties: int) -> Fits:
     slope[:, decided:labels] -= slope[:, labels:]
     curvature[:, decided:labels] += curvature[:, labels:]
     return Fits(
-        parameters[:, :size, 0], evidence, guess_rate[:, 0], slope[:, :labels], curvature[:, :labels]
+        parameters[:, :size, 0],
+        evidence,
+        guess_rate[:, 0],
+        slope[:, :labels],
+        curvature[:, :labels],
     )

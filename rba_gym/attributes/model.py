@@ -133,7 +133,9 @@ class AttributeModel:
 
     def sample_target(self, rng: np.random.Generator) -> dict[str, float]:
         """The strengths of a random reference clip: a target that is known to be reachable."""
-        return dict(zip(self.attributes, rng.choice(self.reference_strengths).tolist(), strict=True))
+        return dict(
+            zip(self.attributes, rng.choice(self.reference_strengths).tolist(), strict=True)
+        )
 
     def running_scores(self, rows: int) -> RunningScores:
         """A tracker of the scores of `rows` episodes in progress."""

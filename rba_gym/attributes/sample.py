@@ -30,7 +30,10 @@ def sample_steps(
     for row, clip in enumerate(clips[chosen]):
         count = min(size, len(clip))
         places = ((np.arange(count) + rng.random()) * len(clip) / count).astype(int)
-        steps[row, :count], weights[row, :count] = inputs.of(clip)[places, :width], len(clip) / count
+        steps[row, :count], weights[row, :count] = (
+            inputs.of(clip)[places, :width],
+            len(clip) / count,
+        )
     steps[weights > 0], mean, spread = standardise(steps[weights > 0])
     arrays = {"steps": steps.astype(np.float16), "weights": weights, "scores": scores[chosen]}
     return with_prefix(SAMPLE, {**arrays, "mean": mean, "spread": spread})

@@ -24,7 +24,9 @@ class Gates(NamedTuple):
     steepness: Array
 
     def factor(self, g: int) -> Factor:
-        line = Factor.of(self.columns[g], self.steepness[g], 0.5 - self.steepness[g] * self.knots[g])
+        line = Factor.of(
+            self.columns[g], self.steepness[g], 0.5 - self.steepness[g] * self.knots[g]
+        )
         return line._replace(low=0.0, high=1.0)
 
 
@@ -43,7 +45,10 @@ class Summaries:
         self.lengths = np.array([len(clip) for clip in clips], float)[:, None]
         stride = max(1, int(self.lengths.sum()) // _SAMPLED_STEPS)
         sample = np.vstack(
-            [inputs.of(c)[i % min(stride, len(c)) :: stride, :-1].copy() for i, c in enumerate(clips)]
+            [
+                inputs.of(c)[i % min(stride, len(c)) :: stride, :-1].copy()
+                for i, c in enumerate(clips)
+            ]
         )
         self.gates = _gates(sample)
         self.paired = np.flatnonzero(np.ptp(sample, axis=0) > 0)

@@ -48,7 +48,9 @@ def warn_if_unseen(model: AttributeModel, target: Target) -> None:
     gaps = np.minimum(by_rank, np.abs(model.reference_scores - batch.scores))
     distances = gaps[:, ~batch.free[0]].max(axis=1)
     if len(target) > 1 and distances.min() > _NEAR:
-        seen = dict(zip(model.attributes, model.reference_strengths[distances.argmin()], strict=True))
+        seen = dict(
+            zip(model.attributes, model.reference_strengths[distances.argmin()], strict=True)
+        )
         nearest = {name: round(float(seen[name]), 2) for name in target}
         warnings.warn(
             f"No reference clip comes near the target {dict(target)}, so it may be out of reach. "

@@ -101,7 +101,9 @@ class RunningScores:
         memory: how much of the past each step keeps: 1 for the whole episode.
     """
 
-    def __init__(self, inputs: Inputs, terms: Terms, weights: Array, memory: float, rows: int) -> None:
+    def __init__(
+        self, inputs: Inputs, terms: Terms, weights: Array, memory: float, rows: int
+    ) -> None:
         on_rows = inputs.for_rows(terms.projections.T).T
         self._factors = np.concatenate([on_rows, terms.bounds], axis=2).transpose(1, 0, 2).copy()
         self._weights, self._memory = np.column_stack([weights, terms.pools]), memory

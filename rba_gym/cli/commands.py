@@ -95,21 +95,26 @@ def train(
     source: Source,
     model: Annotated[str, Argument(help="A model's path, or a shipped model's name.")],
     target: TargetText = None,
+    clips: Annotated[Path | None, Option(help="Start as a clone of these clips.")] = None,
     out: File = Path("agent.rba"),
     steps: Steps = None,
     algorithm: Annotated[str | None, Option(help="ppo (the default), sac, td3 or dqn.")] = None,
     reward: Annotated[str | None, Option(help="A reward plugin; tracking by default.")] = None,
     native_weight: Annotated[float, Option(help="How much native reward to add.")] = 0.0,
+    checkpoint: Annotated[Path | None, Option(help="A file to resume from if interrupted.")] = None,
+    tensorboard: Annotated[Path | None, Option(help="A folder for logs.")] = None,
     seed: Seed = 0,
 ) -> None:
     """Train an agent for one target or, without --target, for all of them."""
     from rba_gym.attributes.targets import checked_target
 
-    check_output(out, source, model)
+    check_output(out, *filter(None, (source, model, clips, checkpoint)))
     fitted, wanted = rba_gym.load(model), parse_target(target)
     if wanted:
         checked_target(fitted, wanted)
     options = _given(steps=steps, algorithm=algorithm, reward=reward, native_weight=native_weight)
+    options |= _given(checkpoint=checkpoint, tensorboard=tensorboard)
+    options["clips"] = rba_gym.Clips.load(clips) if clips else None
     if is_recipe(source):
         agent = recipe_chain(source).train(fitted, wanted, seed, **options)
     else:
@@ -139,7 +144,9 @@ def evaluate(
     loaded, truth = rba_gym.Agent.load(agent, chain.env if chain else None), None
     if chain and clips:
         truth = chain.truth(rba_gym.Clips.load(clips), loaded.model)
-    results = rba_gym.evaluate(loaded, parse_target(target), truth=truth, episodes=episodes, seed=seed)
+    results = rba_gym.evaluate(
+        loaded, parse_target(target), truth=truth, episodes=episodes, seed=seed
+    )
     show_results(results)
     if out:
         write_table(out, results.columns, results.itertuples(index=False))
@@ -149,7 +156,9 @@ def evaluate(
 @app.command()
 def run(
     recipe: Annotated[Path, Argument(help="A recipe, such as envs/pendulum.toml.")],
-    out: Annotated[Path | None, Option(help="The folder to write to; runs/NAME by default.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The folder to write to; runs/NAME by default.")
+    ] = None,
     steps: Steps = None,
     seed: Seed = 0,
 ) -> None:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 
 def say(message: str | Table) -> None:
-    Console(markup=False, emoji=False, highlight=False).print(message, soft_wrap=isinstance(message, str))
+    Console(markup=False, emoji=False, highlight=False).print(
+        message, soft_wrap=isinstance(message, str)
+    )
 
 
 def show_model(model: "AttributeModel") -> None:
@@ -27,7 +29,9 @@ def show_results(results: "pd.DataFrame") -> None:
     has_truth = "coarse_hit" in results
     if has_truth:
         columns = ("true value wanted", "true value achieved", "error / range", "hits")
-        table = Table("attribute", "asked", *columns, caption="A hit: finished, all errors within 10%.")
+        table = Table(
+            "attribute", "asked", *columns, caption="A hit: finished, all errors within 10%."
+        )
     else:
         caption = "These are the model's own estimates, not true values."
         table = Table("attribute", "asked", "estimated strength", "finished", caption=caption)

@@ -241,7 +241,9 @@ class Clips:
             return arrays[key][read[key] - rows : read[key]]
 
         def value(layout: Layout, first: int, rows: int) -> Any:
-            return layout.join([take(f"field/{first + i}", rows) for i in range(len(layout.fields))])
+            return layout.join(
+                [take(f"field/{first + i}", rows) for i in range(len(layout.fields))]
+            )
 
         clips = [
             Clip(

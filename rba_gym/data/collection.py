@@ -132,7 +132,10 @@ class Recording:
         if terminated or truncated:
             self.ending = ending_of(step + 1, terminated, info)
             # As arrays, finished episodes take a fraction of the memory.
-            self.observations, self.actions = stack_steps(self.observations), stack_steps(self.actions)
+            self.observations, self.actions = (
+                stack_steps(self.observations),
+                stack_steps(self.actions),
+            )
             for name, values in self._numbers.items():
                 self.infos[name] = np.full(step + 1, np.nan)
                 self.infos[name][list(values)] = list(values.values())

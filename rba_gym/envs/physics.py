@@ -40,7 +40,9 @@ class Physics:
     def draw(self, canvas: "Canvas", from_above: bool = False) -> None:
         """Draw the visible capsules, spheres and boxes, the farthest first."""
         model, data = self.model, self.data
-        plane, depth = ([0, 1], data.geom_xpos[:, 2]) if from_above else ([0, 2], -data.geom_xpos[:, 1])
+        plane, depth = (
+            ([0, 1], data.geom_xpos[:, 2]) if from_above else ([0, 2], -data.geom_xpos[:, 1])
+        )
         for geom in np.argsort(depth, kind="stable"):
             red, green, blue, alpha = (int(255 * part) for part in model.geom_rgba[geom])
             centre, size = data.geom_xpos[geom, plane], model.geom_size[geom]

@@ -67,7 +67,9 @@ class SnakeEnv(Task):
     def _directions(self) -> list[float]:
         # Links that the two shapes fold opposite ways swing across as the shape changes.
         wide = (self._shape + 1) / 2
-        return [self._fold * (wide * a + (1 - wide) * z) for a, z in zip(_WIDE, _NARROW, strict=True)]
+        return [
+            self._fold * (wide * a + (1 - wide) * z) for a, z in zip(_WIDE, _NARROW, strict=True)
+        ]
 
     def _advance(self, folding: float, shape: float, grip: float) -> Outcome:
         self._fold = clamp(self._fold + FOLD_SPEED * STEP_SECONDS * folding, 0.0, MAX_FOLD)
@@ -122,6 +124,8 @@ class SnakeDemonstrator(Demonstrator):
             fold, _, grip = observation[:3].tolist()
             bunching = fold < depth - 0.1 if grip >= 0 else fold < rest + 0.1
             room = (depth - fold if bunching else rest - fold) / (FOLD_SPEED * STEP_SECONDS)
-            return np.array([clamp(room, -rate, rate), shape, hold if bunching else -hold], np.float32)
+            return np.array(
+                [clamp(room, -rate, rate), shape, hold if bunching else -hold], np.float32
+            )
 
         return act

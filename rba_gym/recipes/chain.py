@@ -10,7 +10,7 @@ from rba_gym.attributes.fitting import fit
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.collection import NamedEnv, collect
+from rba_gym.data.collection import NamedEnv, collect, opened_env
 from rba_gym.data.labellers import Measure, SimulatedLabeller
 from rba_gym.data.labels import Labels
 from rba_gym.recipes.schema import Recipe, read_toml
@@ -87,7 +87,7 @@ class Chain:
 
     def training_options(self, **changes: Any) -> dict[str, Any]:
         """The recipe's keyword arguments for `train`, checked."""
-        from rba_gym.agents.algorithms import full_settings
+        from rba_gym.agents.algorithms import check_action_space, full_settings
         from rba_gym.rewards.registry import make_reward
 
         training = self.recipe.training
@@ -98,9 +98,13 @@ class Chain:
         ours = tuned if options["algorithm"] == training.algorithm else {}
         settings = {**ours.get(self.env.id.split(":")[-1], {}), **changes.get("settings", {})}
         full_settings(options["algorithm"], settings)
+        with opened_env(self.env) as env:
+            check_action_space(options["algorithm"], env.action_space)
         return {**options, "settings": settings}
 
-    def train(self, model: AttributeModel, target: Target | None, seed: int, **changes: Any) -> "Agent":
+    def train(
+        self, model: AttributeModel, target: Target | None, seed: int, **changes: Any
+    ) -> "Agent":
         from rba_gym.agents.training import train
 
         return train(self.env, model, target, seed=seed, **self.training_options(**changes))

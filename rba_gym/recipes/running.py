@@ -1,5 +1,7 @@
 """A recipe from start to finish, with everything that it makes kept in one folder."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from rba_gym.recipes.chain import Chain
 from rba_gym.recipes.plots import plot_results, save_figure
 from rba_gym.storage import atomic_write
 
-_MARKER = "recipe.json"
+_RECORD = "run.json"
 _OUTPUTS = ("clips.rba", "labels.csv", "model.rba", "results.csv", "results.png", "agent-*.rba")
 
 
@@ -24,11 +26,39 @@ def run_recipe(
     if not recipe.training.targets:
         raise ValueError("The recipe has no targets. List some under `training.targets`.")
     chain.training_options()
-    existing = [path for pattern in _OUTPUTS for path in out.glob(pattern)]
-    if existing and not (out / _MARKER).exists():
-        raise ValueError(f"{str(existing[0])!r} is not from an earlier run. Choose another --out.")
-    with atomic_write(out / _MARKER) as file:
-        file.write(recipe.model_dump_json(indent=2).encode())
+    _make_room(out)
+    try:
+        return _run(chain, out, seed, on_model)
+    finally:
+        record = {"version": 1, "recipe": recipe.model_dump(), "seed": seed, "files": _digests(out)}
+        with atomic_write(out / _RECORD) as file:
+            file.write(json.dumps(record, indent=2).encode())
+
+
+def _digests(out: Path) -> dict[str, str]:
+    paths = (path for pattern in _OUTPUTS for path in out.glob(pattern))
+    return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+
+
+def _make_room(out: Path) -> None:
+    """Remove an earlier run's files, but never one that the user wrote or changed."""
+    out.mkdir(parents=True, exist_ok=True)
+    record, found = out / _RECORD, _digests(out)
+    ours = json.loads(record.read_bytes()).get("files") if record.exists() else {}
+    foreign = [_RECORD] if ours is None else [x for x in found if found[x] != ours.get(x)]
+    if foreign:
+        raise ValueError(
+            f"{str(out / foreign[0])!r} is not from an earlier run, and would be replaced. Move it, "
+            "or choose another --out."
+        )
+    for name in found:
+        (out / name).unlink()
+
+
+def _run(
+    chain: Chain, out: Path, seed: int, on_model: Callable[[AttributeModel], None]
+) -> pd.DataFrame:
+    recipe = chain.recipe
     clips = chain.corpus(seed)
     clips.save(out / "clips.rba")
     labels = chain.label(clips, seed)
@@ -38,7 +68,7 @@ def run_recipe(
     on_model(model)
     truth, tables = chain.truth(clips), []
     for number, target in enumerate(recipe.training.targets):
-        agent = chain.train(model, target, seed)
+        agent = chain.train(model, target, seed, keep_best=False)
         agent.save(out / f"agent-{number}.rba")
         tables.append(evaluate(agent, truth=truth).assign(target=number))
     results = pd.concat(tables, ignore_index=True)

@@ -42,7 +42,9 @@ class GlobalReward:
         """It keeps no history."""
 
 
-def distil_global(model: AttributeModel, clips: Clips | None = None, seed: int = 0) -> AttributeModel:
+def distil_global(
+    model: AttributeModel, clips: Clips | None = None, seed: int = 0
+) -> AttributeModel:
     """A copy of `model` that holds the `global` reward, in place of its sample of the corpus.
 
     Each example is three clips. The first one's scores are the target, and the summed reward is

@@ -14,7 +14,9 @@ MAX_DRAWN_STATES = 64
 _BEND = 0.22
 
 
-def draw(source: MDPSource, values: ArrayLike | None = None, current: int | None = None) -> "Figure":
+def draw(
+    source: MDPSource, values: ArrayLike | None = None, current: int | None = None
+) -> "Figure":
     """States with their [S] values, and an arrow for each outcome, coloured by its action.
 
     An arrow shows its reward, and its probability unless that is 1.
@@ -25,7 +27,9 @@ def draw(source: MDPSource, values: ArrayLike | None = None, current: int | None
 
     mdp, env = FiniteMDP.of(source), getattr(source, "unwrapped", None)
     if mdp.states > MAX_DRAWN_STATES:
-        raise ValueError(f"{mdp.states} states are too many to draw; the limit is {MAX_DRAWN_STATES}.")
+        raise ValueError(
+            f"{mdp.states} states are too many to draw; the limit is {MAX_DRAWN_STATES}."
+        )
     names = getattr(env, "names", None) or [str(state) for state in range(mdp.states)]
     ring = np.exp(2j * np.pi * np.arange(mdp.states) / mdp.states) * max(1, mdp.states / 5)
     positions = getattr(env, "positions", None)

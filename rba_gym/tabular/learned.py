@@ -59,7 +59,9 @@ def learned_optimum(
         payments[list(paths)] = _returns(scorer, mdp, np.array(list(paths.values())))
     start = np.pad(mdp.start[mdp.start > 0], (0, len(states) - np.count_nonzero(mdp.start)))
     action, probability = mdp.action[outcome], mdp.probability[outcome]
-    unrolled = FiniteMDP(node, action, probability, successor.clip(0), payments, successor < 0, start)
+    unrolled = FiniteMDP(
+        node, action, probability, successor.clip(0), payments, successor < 0, start
+    )
     v, _, policy = value_iteration(unrolled)
     expected = expected_totals(unrolled, np.asarray(amounts)[states], policy, horizon)
     return LearnedOptimum(float(start @ v), expected)

@@ -24,7 +24,9 @@ class BestPolicy(NamedTuple):
     distance: float
 
 
-def expected_totals(source: MDPSource, amounts: Array, policy: ArrayLike | None, horizon: int) -> Array:
+def expected_totals(
+    source: MDPSource, amounts: Array, policy: ArrayLike | None, horizon: int
+) -> Array:
     """[K] expected sums of [S, A, K] amounts over at most `horizon` steps.
 
     The policy is one for all steps, as for `policy_values`, or [H, S, A].

@@ -149,7 +149,9 @@ class Scorer:
 
     def ending(self, row: int, terminated: bool, info: Mapping[str, Any]) -> Ending:
         """Describe an episode that ends with the step about to be scored."""
-        return ending_of(self._clock + 1 - (self._began[row] if self._began else 0), terminated, info)
+        return ending_of(
+            self._clock + 1 - (self._began[row] if self._began else 0), terminated, info
+        )
 
     def step(
         self,

@@ -48,7 +48,10 @@ class TargetObserver:
         running = np.minimum(np.maximum(strengths[index], _LOW), _HIGH)
         added = np.concatenate([asked, running], axis=-1, dtype=np.float32)
         if isinstance(self.space, spaces.Dict):
-            return {**(observations if self._was_dict else {"observation": observations}), KEY: added}
+            return {
+                **(observations if self._was_dict else {"observation": observations}),
+                KEY: added,
+            }
         flat = self._layout.flatten(observations, len(added) if added.ndim == 2 else 1)
         flat = flat if added.ndim == 2 else flat[0]
         return np.concatenate([flat, added], axis=-1, dtype=self.space.dtype)

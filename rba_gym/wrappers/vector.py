@@ -79,7 +79,9 @@ class RBAVectorWrapper(VectorWrapper):
         ended = (terminated | truncated).nonzero()[0].tolist()
         same_step = bool(ended) and self._mode is AutoresetMode.SAME_STEP
         last_info = info.get("final_info", {}) if same_step else info
-        endings = {row: scorer.ending(row, terminated[row], _success(last_info, row)) for row in ended}
+        endings = {
+            row: scorer.ending(row, terminated[row], _success(last_info, row)) for row in ended
+        }
         finals = {row: info["final_obs"][row] for row in ended} if same_step else None
         rewards, numbers = scorer.step(actions, observations, native, endings, finals)
         columns, present = numbers.copy(), self._all_present.copy()
@@ -106,7 +108,9 @@ class RBAVectorWrapper(VectorWrapper):
 
 
 def _success(info: Info, row: int) -> Info:
-    reported = SUCCESS_KEY in info and (f"_{SUCCESS_KEY}" not in info or info[f"_{SUCCESS_KEY}"][row])
+    reported = SUCCESS_KEY in info and (
+        f"_{SUCCESS_KEY}" not in info or info[f"_{SUCCESS_KEY}"][row]
+    )
     return {SUCCESS_KEY: info[SUCCESS_KEY][row]} if reported else {}
 
 

@@ -1,0 +1,15 @@
+"""Rebuild every shipped model from its recipe: `make models`."""
+
+from common import TASKS, chain_of
+
+from rba_gym.attributes.model import SHIPPED
+from rba_gym.rewards import distil_global
+
+SEED = 0
+
+for name in ("student", *TASKS):
+    chain = chain_of(name)
+    clips = chain.corpus(SEED)
+    model = distil_global(chain.fit(clips, chain.label(clips, SEED), SEED), clips, SEED)
+    model.save(SHIPPED / f"{name}.rba")
+    print(name, model)
