@@ -13,9 +13,9 @@ test: install
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
 
-# Rebuilds every shipped model from its recipe.
+# Rebuilds every shipped model and agent from its recipe.
 models: install
-	$(BIN)/python benchmarks/shipped_models.py
+	$(BIN)/python benchmarks/shipped.py
 
 install: .venv/installed
 

@@ -1,7 +1,7 @@
 """Corpora and results kept on disk, so that an interrupted benchmark resumes.
 
-Delete runs/benchmarks after changing the library. Seeds from 100 up are for tuning, and every
-reported figure uses seeds below that.
+Delete runs/benchmarks after changing the library. `SEEDS` are for reported figures: tune on
+others.
 """
 
 from pathlib import Path
@@ -13,6 +13,7 @@ from rba_gym.recipes.schema import Recipe
 ROOT = Path(__file__).resolve().parents[1]
 STORE = ROOT / "runs" / "benchmarks"
 TASKS = ("lane-change", "manipulator", "walker", "snake")
+SEEDS = range(10, 16)
 HELD_OUT_EPISODES = 100
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import STORE, TASKS, chain_of, corpus, print_table
+from common import SEEDS, STORE, TASKS, chain_of, corpus, print_table
 from joblib import Parallel, delayed
 
 import rba_gym
@@ -41,7 +41,7 @@ class Job(NamedTuple):
 
 
 def jobs(recipes, methods, seeds, targets=1, wrong=(0.0,)):
-    return [Job(*job) for job in product(recipes, methods, wrong, range(seeds), range(targets))]
+    return [Job(*job) for job in product(recipes, methods, wrong, SEEDS[:seeds], range(targets))]
 
 
 CLASSIC = ("pendulum", "half-cheetah")
@@ -50,6 +50,7 @@ SUITES = {
     "tasks": jobs(TASKS, ["ppo"], seeds=6),
     "off-policy": jobs(["pendulum"], ["sac", "td3"], seeds=3) + jobs(["cart-pole"], ["dqn"], 3),
     "global": jobs(CLASSIC + TASKS, ["global"], seeds=3),
+    "w": jobs([TASKS[0], *TASKS[2:]], ["ppo"], seeds=6),
     "wrong-labels": jobs(CLASSIC + TASKS, ["ppo"], seeds=3, wrong=[0.1]),
     "conditioned": jobs(CLASSIC + TASKS, ["clone", "train"], seeds=3),
 }

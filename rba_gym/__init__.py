@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent as Agent
     from rba_gym.agents.evaluation import Truth as Truth
     from rba_gym.agents.evaluation import evaluate as evaluate
+    from rba_gym.agents.refining import refine as refine
     from rba_gym.agents.replay import relabel_replay_buffer as relabel_replay_buffer
     from rba_gym.agents.training import train as train
+    from rba_gym.agents.trust import verdict as verdict
     from rba_gym.attributes.fitting import fit as fit
     from rba_gym.attributes.model import AttributeModel as AttributeModel
     from rba_gym.attributes.model import load as load
@@ -45,10 +47,12 @@ _HOMES = {
     "evaluate": "agents.evaluation",
     "fit": "attributes.fitting",
     "load": "attributes.model",
+    "refine": "agents.refining",
     "relabel_replay_buffer": "agents.replay",
     "set_target": "wrappers.stack",
     "show_progress": "progress",
     "train": "agents.training",
+    "verdict": "agents.trust",
 }
 __all__ = list(_HOMES)
 

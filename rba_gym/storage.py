@@ -35,6 +35,19 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def locate(source: FilePath, shipped: Path, kind: str) -> Path:
+    """The file that a path, or the name of one of those in the folder `shipped`, stands for."""
+    names = sorted(path.stem for path in shipped.glob("*.rba"))
+    if source in names:
+        return shipped / f"{source}.rba"
+    if not Path(source).is_file():
+        raise FileNotFoundError(
+            f"There is no {kind} file {str(source)!r}. Give the path of a saved {kind}, or one of "
+            f"the shipped names: {', '.join(names)}."
+        )
+    return Path(source)
+
+
 def with_prefix(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
@@ -56,7 +69,9 @@ class Format:
     version: int
 
     def write(self, file: IO[bytes], header: Header, arrays: Mapping[str, Array]) -> None:
-        text = json.dumps({"kind": self.kind, "version": self.version, **header})
+        text = json.dumps(
+            {"kind": self.kind, "version": self.version, "arrays": list(arrays), **header}
+        )
         members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
         np.savez(file, **members)
 
@@ -67,7 +82,7 @@ class Format:
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                     header = json.loads(archive["header"].tobytes())
                     self._check(name, header)
-                    return build(header, dict(archive))
+                    return build(header, {key: archive[key] for key in header["arrays"]})
             except _WrongFormat:
                 raise
             except (

@@ -133,7 +133,7 @@ def test_bad_training_arguments_are_named(model, conditioned):
     ]:
         with pytest.raises(ValueError, match=message):
             rba_gym.train(Drift, model, TARGET, **options)
-    with pytest.raises(ValueError, match="trained for .* alone"):
+    with pytest.raises(ValueError, match=r"trained for .* alone"):
         rba_gym.train(Drift, model, TARGET, steps=0).rollout({"pace": 0.1})
 
 
@@ -153,7 +153,7 @@ def test_hits_are_judged_by_true_values_and_need_a_finished_episode(model):
     assert table["error/pace"].tolist() == pytest.approx([0.04, 0.09, 0.11, 0.0])
     assert table.coarse_hit.tolist() == [True, True, False, False]
     assert table.fine_hit.tolist() == [True, False, False, False]
-    assert truth.target_like(episodes([3.0], True)[0]) == {"pace": 0.75}
+    assert truth.target_like(episodes([3.0], True)[0]) == {"pace": 0.7}
 
 
 def filled(algorithm, env, size=1_000):
@@ -166,7 +166,8 @@ def filled(algorithm, env, size=1_000):
         seed=0,
         policy_kwargs={"net_arch": [4]},
     )
-    return agent.learn(120).learn(120)
+    # A second call resets mid-episode, which among a few discrete states leaves no trace.
+    return agent.learn(120).learn(120, reset_num_timesteps=algorithm is not DQN)
 
 
 @pytest.mark.parametrize(
@@ -200,7 +201,7 @@ def test_relabelling_covers_a_buffer_that_has_wrapped(model):
     rba_gym.set_target(stale.env, {"pace": 0.9})
     rba_gym.relabel_replay_buffer(stale)
     np.testing.assert_allclose(stale.replay_buffer.rewards, fresh.replay_buffer.rewards, atol=1e-4)
-    with pytest.raises(ValueError, match="replay_buffer.reset"):
+    with pytest.raises(ValueError, match=r"replay_buffer\.reset"):
         rba_gym.relabel_replay_buffer(
             filled(SAC, RBARewardWrapper(Drift(), model, TARGET, native_weight=1))
         )

@@ -60,9 +60,9 @@ def test_windows_tile_an_episode_and_drop_under_half_a_window(length, window):
     assert 0 <= length - sum(map(len, cut)) < window / 2
 
 
-@pytest.mark.parametrize("name", all_spaces())
-def test_every_space_survives_saving(name, tmp_path):
-    clips = collect(Sampled(all_spaces()[name], all_spaces()[name]), episodes=3)
+@pytest.mark.parametrize("space", [*all_spaces().values(), gym.spaces.Dict(all_spaces())])
+def test_every_space_survives_saving(space, tmp_path):
+    clips = collect(Sampled(space, space), episodes=3)
     (clips + clips.windows(4)).save(tmp_path / "clips")
     loaded = Clips.load(tmp_path / "clips")
     assert loaded.observation_layout == clips.observation_layout

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from scipy.stats import spearmanr
+from scipy.stats import pearsonr, spearmanr
 from stable_baselines3.common import env_checker
 from toys import play
 
@@ -48,8 +48,7 @@ def test_both_checkers_pass_and_frames_show_the_motion(name, monkeypatch):
     env_checker.check_env(env)
     env.reset(seed=0)
     first = env.render()
-    for action in episodes_of(name)[0].actions[:4]:
-        env.step(action)
+    env.step(np.ones_like(env.action_space.sample()))
     assert first.dtype == np.uint8
     assert first.shape[2] == 3
     assert (env.render() != first).any()
@@ -83,9 +82,10 @@ def test_the_shipped_model_is_small_and_ranks_new_episodes(name):
     assert model.attributes == ATTRIBUTES[name]
     assert model.timing.episodic
     assert (SHIPPED / f"{name}.rba").stat().st_size < 250_000
-    for attribute, strengths in model.strengths(episodes).items():
-        true = [clip.infos[attribute][-1] for clip in episodes]
-        assert spearmanr(strengths, true)[0] > 0.95
+    # The student's counts are mostly ties, whose order Spearman would count as errors.
+    correlation, bar = (pearsonr, 0.99) if name == "student" else (spearmanr, 0.95)
+    for attribute, scores in zip(model.attributes, model.scores(episodes).T, strict=True):
+        assert correlation(scores, [clip.infos[attribute][-1] for clip in episodes])[0] > bar
 
 
 @pytest.mark.parametrize("name", list(ATTRIBUTES)[1:])

@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -53,7 +55,7 @@ def test_names_come_back_unchanged_and_never_start_a_formula(tmp_path_factory, n
     labels = Labels.from_pairs([(name, name, "other", "b")])
     labels.write_csv(path)
     assert Labels.read_csv(path) == labels
-    assert path.read_text("utf-8-sig").splitlines()[1].lstrip('"')[0] not in "=+-@"
+    assert list(csv.reader(path.read_text("utf-8-sig").splitlines()))[1][0][0] not in "=+-@"
 
 
 def test_a_short_ranking_is_all_its_pairs():

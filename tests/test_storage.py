@@ -37,7 +37,7 @@ def test_a_newer_version_and_another_kind_are_named(model_path):
     Format("model", 99).write(newer := io.BytesIO(), {}, {})
     with pytest.raises(ValueError, match=r"version 99, which is newer.*Upgrade"):
         rba_gym.load(newer.getvalue())
-    with pytest.raises(ValueError, match="model file. Give the clips file"):
+    with pytest.raises(ValueError, match=r"model file\. Give the clips file"):
         Clips.load(model_path)
     with pytest.raises(FileNotFoundError, match="shipped names: lane-change"):
         rba_gym.load("lane-chang")

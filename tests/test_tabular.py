@@ -136,7 +136,7 @@ def test_the_best_policy_achieves_what_the_program_says(student):
 
 def test_the_learned_optimum_is_the_return_that_the_wrapper_pays():
     model = rba_gym.load("student")
-    actions = [1, 1, 1, 0, 0, 0, 0]  # Three steps of Wechat, then straight through to the pass.
+    actions = [1, 0, 0, 0, 0]  # One look at Wechat, then straight through to the pass.
     script = iter(actions)
     clip = rba_gym.collect("Student-v0", lambda _: next(script), episodes=1)[0]
     target = model.strengths(clip)
@@ -145,7 +145,7 @@ def test_the_learned_optimum_is_the_return_that_the_wrapper_pays():
     paid, _ = play(
         rba_gym.RBARewardWrapper(gym.make("Student-v0"), model, target), lambda _: next(script)
     )
-    np.testing.assert_allclose(optimum.expected, [3, 3, 0])
+    np.testing.assert_allclose(optimum.expected, [3, 1, 0])
     assert optimum.learned_return == pytest.approx(paid.sum())
 
 

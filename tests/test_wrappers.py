@@ -231,7 +231,7 @@ def normalised():
 )
 def test_a_normaliser_beneath_is_refused(model, wrapper, make):
     env = make()
-    with pytest.raises(ValueError, match="Normalize.* is beneath"):
+    with pytest.raises(ValueError, match=r"Normalize.* is beneath"):
         wrapper(env, model, TARGET)
     env.close()
 
@@ -282,7 +282,7 @@ def test_a_bad_target_is_named_and_changes_nothing(model, target, message):
 
 def test_an_unseen_combination_warns_with_the_nearest_one():
     with pytest.warns(UserWarning, match="The nearest one seen is {'diligence'"):
-        RBARewardWrapper(gym.make("Student-v0"), "student", {"diligence": 0, "sociability": 1})
+        RBARewardWrapper(gym.make("Student-v0"), "student", {"diligence": 1, "sociability": 0})
 
 
 @pytest.mark.parametrize("kind", ["dummy", "subproc", "sync", "async", "vec_env", "vector"])

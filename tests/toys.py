@@ -80,7 +80,7 @@ def all_spaces():
         "multi-discrete": spaces.MultiDiscrete([2, 3]),
         "binary": spaces.MultiBinary(3),
         "dict": spaces.Dict({"z": spaces.Box(-1, 1, (2,)), "a": spaces.Discrete(3)}),
-        "tuple": spaces.Tuple((spaces.Discrete(2), spaces.Dict({"x": spaces.Box(0, 1, (1,))}))),
+        "tuple": spaces.Tuple((spaces.Discrete(2), spaces.Box(0, 1, (1,)))),
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -17,11 +18,12 @@ from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource, NamedEnv, make_env, opened_env
-from rba_gym.storage import Format, Header, atomic_write
+from rba_gym.storage import Format, Header, atomic_write, locate
 from rba_gym.wrappers.single import RBARewardWrapper
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
 _FORMAT = Format("agent", 1)
+SHIPPED_AGENTS = Path(__file__).with_name("shipped")
 _POLICY_SETTINGS = ("policy", "policy_kwargs", "use_sde", "normalise", "gamma")
 
 
@@ -72,9 +74,12 @@ class Agent:
 
     def resolve(self, target: Target | None) -> dict[str, float]:
         """The target to pursue, if this agent can."""
-        if target is None and self.target is not None:
+        if target is None:
+            if self.target is None:
+                example = {self.model.attributes[0]: 0.8}
+                raise ValueError(f"This agent takes any target. Give one, such as {example}.")
             return self.target
-        checked = checked_target(self.model, target or {})
+        checked = checked_target(self.model, target)
         if self.target is not None and checked != self.target:
             raise ValueError(
                 f"This agent was trained for {self.target} alone, not {checked}. Train one with no "
@@ -98,12 +103,12 @@ class Agent:
 
     @classmethod
     def load(cls, path: FilePath, env: EnvSource | None = None) -> "Agent":
-        """Open a saved agent. Pass `env` if it was trained on a factory instead of an id."""
+        """Open a saved agent, or a shipped one by name. One trained on a factory needs `env`."""
 
         def parts(header: Header, arrays: dict[str, Array]) -> Any:
             return header, arrays, load(arrays["model"].tobytes())
 
-        header, arrays, model = _FORMAT.read(path, parts)
+        header, arrays, model = _FORMAT.read(locate(path, SHIPPED_AGENTS, "agent"), parts)
         if env is None and header["env"] is None:
             raise ValueError(f"{str(path)!r} does not name its environment. Pass it as `env`.")
         source = NamedEnv(*header["env"]) if env is None else env

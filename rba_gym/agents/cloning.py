@@ -8,6 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from rba_gym.agents.algorithms import observation_statistics
+from rba_gym.attributes.guide import hindsight_goals
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.networks import random_free
 from rba_gym.attributes.targets import Targets
@@ -68,8 +69,8 @@ def clone(learner: BaseAlgorithm, scorer: Scorer, clips: Clips, rng: np.random.G
 def _demonstrations(scorer: Scorer, clips: Clips, rng: np.random.Generator) -> tuple[Any, Any]:
     """[N, ...] observations as the agent will see them, and the actions taken in them."""
     model: AttributeModel = scorer.model
-    assert scorer.observer and clips.action_layout
-    strengths = np.column_stack(list(model.strengths(clips).values())).clip(0, 1)
+    assert scorer.observer
+    strengths = model.scale.strengths(hindsight_goals(clips, model.scores(clips))).clip(0, 1)
     share = _MAX_STEPS / sum(map(len, clips))
     kept = [np.flatnonzero(rng.random(len(clip)) < share) for clip in clips]
     layout = clips.observation_layout

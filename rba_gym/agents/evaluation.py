@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.stats import percentileofscore
 
+from rba_gym.agents.trust import warning_signs
 from rba_gym.arrays import Array
 from rba_gym.attributes.model import AttributeModel
-from rba_gym.attributes.scale import RankScale
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.labellers import Measure
@@ -48,13 +49,10 @@ class Truth:
 
     def target_like(self, clip: Clip) -> dict[str, float]:
         """The target that stands for this clip's true values."""
-        target = {}
-        for name, measure in self.measures.items():
-            scale = RankScale(self.reference[name][:, None])
-            target[name] = float(
-                scale.strengths(np.array([[measure(clip)]], float)).clip(0, 1).item()
-            )
-        return target
+        return {
+            name: float(percentileofscore(self.reference[name], measure(clip), "mean")) / 100
+            for name, measure in self.measures.items()
+        }
 
 
 def judge(
@@ -62,7 +60,7 @@ def judge(
 ) -> pd.DataFrame:
     """A row for each episode, given each episode's target.
 
-    The columns are `finished`, `steps`, `native_return`, and for each attribute the `asked/`
+    The columns are `finished`, `steps`, `native_return`, those of `warning_signs`, and for each attribute the `asked/`
     (NaN if free) and the model's `estimated/` strength. With a truth there are also `wanted/` and
     `achieved/` true values, their `error/` as a share of the true range, `coarse_hit` and
     `fine_hit`. A hit is a finished episode with every targeted error within 10% or 5%.
@@ -79,6 +77,7 @@ def judge(
     for name, strengths in model.strengths(episodes).items():
         table[f"asked/{name}"] = [target.get(name, np.nan) for target in targets]
         table[f"estimated/{name}"] = strengths
+    table = table.assign(**warning_signs(episodes, targets, model))
     if truth is None:
         return table
     if unknown := {name for target in targets for name in target} - set(truth.measures):

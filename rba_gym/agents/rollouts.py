@@ -54,7 +54,8 @@ def _play_together(
 
     def latest() -> Any:
         last = [recording.latest for recording in group]
-        return concatenate(space, last, create_empty_array(space, len(group)))
+        batch: Any = create_empty_array(space, len(group))
+        return concatenate(space, last, batch)
 
     observations, scorer = latest(), None
     if observed:

@@ -67,8 +67,8 @@ def fit(
     for name, result in report.items():
         if result.agreement < _POOR_AGREEMENT:
             warnings.warn(
-                f"The model of {name!r} agrees with only {result.agreement:.0%} of held-out labels. "
-                "Add labels, and check that the observations show this attribute.",
+                f"The model of {name!r} agrees with only {result.agreement:.0%} of held-out "
+                "labels. Add labels, and check that the observations show this attribute.",
                 stacklevel=2,
             )
     scores = (reference_terms if reference is clips else terms.of_clips(inputs, clips)) @ voted
@@ -157,7 +157,7 @@ def _on_common_scale(
 def _inputs_used(inputs: Inputs, terms: Terms, effects: Array) -> list[str]:
     """The inputs of the terms with a non-zero [K] effect on a score, largest effect first."""
     order = [term for term in np.argsort(-np.abs(effects), kind="stable") if effects[term]]
-    _, columns = terms.projections[:, order, :-1].any(axis=0).nonzero()
+    _, columns = np.nonzero(terms.projections[:, order, :-1].any(axis=0))
     return [inputs.names[column] for column in dict.fromkeys(columns.tolist())]
 
 

@@ -18,6 +18,7 @@ from rba_gym.data.clips import Clip, Clips
 
 _HIDDEN, _BATCH, _STEPS, _RATE = 64, 256, 2_000, 1e-2
 _MAX_VALUES = 8_000_000
+_EPISODE_SHARE = 0.3
 _PHASE_SCALE = 3.0  # Brings the phase to about the unit spread of the other outputs.
 _VARIANCE_FLOOR = 0.05  # Keeps a noiseless script from demanding its own exact actions.
 
@@ -41,7 +42,7 @@ def fit_guide(
     kept = [np.arange(rng.integers(min(stride, len(clip))), len(clip), stride) for clip in clips]
     steps = np.vstack([inputs.rows(clip)[part] for clip, part in zip(clips, kept, strict=True)])
     phases = np.concatenate([_phases(clip)[part] for clip, part in zip(clips, kept, strict=True)])
-    goals = np.repeat(scores, [len(part) for part in kept], axis=0)
+    goals = np.repeat(hindsight_goals(clips, scores), [len(part) for part in kept], axis=0)
     states, state_mean, state_spread = networks.standardise(steps[:, old])
     outcomes, mean, spread = networks.standardise(steps @ reader)
     x, y, encoded = (
@@ -70,6 +71,21 @@ def fit_guide(
     shortcut = np.pad(-reader * unit / spread, ((0, 0), (0, 1)))
     shortcut[-1] += np.append(mean / spread * unit, 0.5)
     return {**layers, "w2": layers["w2"] * np.append(unit, 1 / _PHASE_SCALE), "shortcut": shortcut}
+
+
+def hindsight_goals(clips: Clips, scores: Array) -> Array:
+    """[len(clips), A] the target that each clip demonstrates, given its [len(clips), A] scores.
+
+    A window demonstrates its whole episode's mean: the slow start of a fast run shows how to run
+    fast. But where episodes are alike and only their windows differ, it demonstrates its own.
+    """
+    _, episode = np.unique([clip.episode or clip.id for clip in clips], return_inverse=True)
+    if episode.max() + 1 == len(clips):
+        return scores
+    steps = np.array([len(clip) for clip in clips])
+    totals = np.array([np.bincount(episode, steps * column) for column in scores.T])
+    means = (totals / np.bincount(episode, steps)).T[episode]
+    return np.where(means.var(axis=0) > _EPISODE_SHARE * scores.var(axis=0), means, scores)
 
 
 def _phases(clip: Clip) -> Array:

@@ -1,24 +1,24 @@
 """The arithmetic of one environment step, compiled.
 
-On arrays this small, NumPy spends its time starting calls, and the same work takes three times
+On arrays this small, NumPy spends its time starting calls, and the same work takes about twice
 as long. The kernels use no threads, so they are safe in forked workers.
 """
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
 from rba_gym.arrays import Array
 
-P, R = ParamSpec("P"), TypeVar("R")
+Kernel = TypeVar("Kernel", bound=Callable[..., None])
 
 
-def compiled(function: Callable[P, R]) -> Callable[P, R]:
+def compiled(function: Kernel) -> Kernel:
     """Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning."""
-    options = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    return cast(Callable[P, R], numba.njit(**options)(function))  # type: ignore[call-overload]
+    options: Any = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return cast(Kernel, numba.njit(**options)(function))
 
 
 @compiled

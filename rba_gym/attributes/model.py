@@ -17,7 +17,7 @@ from rba_gym.attributes.scale import RankScale
 from rba_gym.attributes.terms import RunningScores, Terms
 from rba_gym.data.clips import Clip, Clips, Ending
 from rba_gym.data.layout import Layout
-from rba_gym.storage import Format, Header, atomic_write, under_prefix, with_prefix
+from rba_gym.storage import Format, Header, atomic_write, locate, under_prefix, with_prefix
 
 _FORMAT = Format("model", 1)
 SHIPPED = Path(__file__).parents[1] / "models"
@@ -127,8 +127,8 @@ class AttributeModel:
         return self._pooled(clips) @ self._weights
 
     def disagreement(self, clips: Clips) -> dict[str, Array]:
-        """[len(clips)] the standard deviation of each strength over the ensemble's members."""
-        votes = [self.scale.strengths(scores) for scores in self._pooled(clips) @ self.members]
+        """[len(clips)] the standard deviation of each score over the ensemble's members."""
+        votes = self._pooled(clips) @ self.members
         return dict(zip(self.attributes, np.std(votes, axis=0).T, strict=True))
 
     def sample_target(self, rng: np.random.Generator) -> dict[str, float]:
@@ -224,18 +224,7 @@ def load(source: ModelSource | bytes) -> AttributeModel:
         return _FORMAT.read(source, _from_archive)
     if isinstance(source, str) and source.startswith(_EMBEDDED):
         return _load_embedded(source)
-    if source in shipped_names():
-        source = SHIPPED / f"{source}.rba"
-    if not Path(source).is_file():
-        raise FileNotFoundError(
-            f"There is no model file {str(source)!r}. Give the path of a saved model, or one of "
-            f"the shipped names: {', '.join(shipped_names())}."
-        )
-    return _FORMAT.read(source, _from_archive)
-
-
-def shipped_names() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.rba"))
+    return _FORMAT.read(locate(source, SHIPPED, "model"), _from_archive)
 
 
 @lru_cache(maxsize=4)

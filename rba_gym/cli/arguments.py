@@ -22,11 +22,11 @@ def parse_target(settings: list[str] | None) -> dict[str, float] | None:
     return target or None
 
 
-def check_output(out: Path, *inputs: Path | str) -> None:
+def check_output(out: Path, *inputs: Path | str | None) -> None:
     """Fail now, not after the work, if `out` cannot be written or would replace an input."""
     if out.is_dir():
         raise ValueError(f"{str(out)!r} is a folder. Give a file name, such as {out / 'out.rba'}.")
-    if any(out.resolve() == Path(path).resolve() for path in inputs):
+    if any(out.resolve() == Path(path).resolve() for path in inputs if path):
         raise ValueError(f"{str(out)!r} is already used by this command. Choose another name.")
     out.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out.parent).close()

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import rba_gym
 from rba_gym.cli.arguments import check_output, is_recipe, parse_target, recipe_chain
-from rba_gym.cli.display import say, show_model, show_results
+from rba_gym.cli.display import say, show_model, show_results, show_verdict
 
 app = typer.Typer(
     help="Shape an RL agent's behaviour by ranking clips instead of writing a reward.",
@@ -108,7 +108,7 @@ def train(
     """Train an agent for one target or, without --target, for all of them."""
     from rba_gym.attributes.targets import checked_target
 
-    check_output(out, *filter(None, (source, model, clips, checkpoint)))
+    check_output(out, source, model, clips, checkpoint)
     fitted, wanted = rba_gym.load(model), parse_target(target)
     if wanted:
         checked_target(fitted, wanted)
@@ -125,29 +125,38 @@ def train(
 
 @app.command()
 def evaluate(
-    agent: Annotated[Path, Argument(help="An agent, from `train`.")],
+    agent: Annotated[str, Argument(help="An agent from `train`, or a shipped agent's name.")],
     target: TargetText = None,
     recipe: Annotated[Path | None, Option(help="Judge by this recipe's true attributes.")] = None,
     clips: Annotated[Path | None, Option(help="With --recipe: the model's clips.")] = None,
     episodes: Annotated[int, Option(min=1, help="How many to judge.")] = 10,
     out: Annotated[Path | None, Option(help="A CSV for a row per episode.")] = None,
+    ask: Annotated[Path | None, Option(help="A new folder for the clips to label next.")] = None,
     seed: Seed = 1000,
 ) -> None:
-    """Compare what an agent does with what was asked of it."""
+    """Compare what an agent does with what was asked of it, and say whether to trust it."""
+    from rba_gym.agents.evaluation import judge
+    from rba_gym.attributes.asking import write_questions
     from rba_gym.data.tables import write_table
 
     if (recipe is None) != (clips is None):
         raise ValueError("True values need both --recipe and --clips. Give both or neither.")
     if out:
-        check_output(out, *filter(None, (agent, recipe, clips)))
+        check_output(out, agent, recipe, clips)
+    if ask and ask.exists():
+        raise ValueError(f"{str(ask)!r} exists, and may hold answers. Name a new folder.")
     chain = recipe_chain(recipe) if recipe else None
     loaded, truth = rba_gym.Agent.load(agent, chain.env if chain else None), None
     if chain and clips:
         truth = chain.truth(rba_gym.Clips.load(clips), loaded.model)
-    results = rba_gym.evaluate(
-        loaded, parse_target(target), truth=truth, episodes=episodes, seed=seed
-    )
+    targets = [loaded.resolve(parse_target(target))] * episodes
+    played = loaded.rollouts(targets, seed)
+    results = judge(played, targets, loaded.model, truth).assign(target=0)
     show_results(results)
+    show_verdict(results)
+    if ask:
+        write_questions(loaded.model, played, ask)
+        say(f"Compare the pairs in {ask / 'questions.csv'}, whose new clips are beside it.")
     if out:
         write_table(out, results.columns, results.itertuples(index=False))
         say(f"Wrote {out}")

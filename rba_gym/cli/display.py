@@ -47,3 +47,11 @@ def show_results(results: "pd.DataFrame") -> None:
             count = ""
         table.add_section()
     say(table)
+
+
+def show_verdict(results: "pd.DataFrame") -> None:
+    from rba_gym.agents.trust import verdict
+
+    miss, spread, outside = results[["estimated_miss", "disagreement", "outside"]].median()
+    say(f"Estimated miss: {miss:.1%} of a range. Ensemble disagreement: {spread:.1%}.")
+    say(f"Steps outside the corpus: {outside:.0%}.\n{verdict(results)}")

@@ -33,7 +33,8 @@ class Clip:
         actions: [T, ...], or None for a state-only clip.
         infos: [T] for each number in the steps' infos (NaN where it was absent), and
             "native_reward". They serve labellers and judges: learning never reads them.
-        start: the step of its episode at which it begins.
+        start, episode: for a window, its first step in the clip that it was cut from, and that
+            clip's id.
     """
 
     id: str
@@ -43,6 +44,7 @@ class Clip:
     infos: Mapping[str, Array] = field(default_factory=dict, repr=False)
     ending: Ending | None = None
     start: int = 0
+    episode: str = ""
 
     def __len__(self) -> int:
         return self.steps
@@ -152,6 +154,7 @@ class Clips:
                 {name: series[start : start + steps] for name, series in clip.infos.items()},
                 clip.ending,
                 clip.start + start,
+                clip.episode or clip.id,
             )
             for clip in self
             for start in range(0, max(1, len(clip) - (steps - 1) // 2), steps)
@@ -216,7 +219,7 @@ class Clips:
         header = {
             "observation_layout": self.observation_layout.to_json(),
             "action_layout": self.action_layout.to_json() if self.action_layout else None,
-            "clips": [[c.id, len(c), c.start, c.ending, list(c.infos)] for c in self],
+            "clips": [[c.id, len(c), c.start, c.episode, c.ending, list(c.infos)] for c in self],
         }
         fields = zip(*map(self._arrays, self), strict=True)
         arrays = {f"field/{i}": np.concatenate(parts) for i, parts in enumerate(fields)}
@@ -254,8 +257,9 @@ class Clips:
                 {name: take(info_keys[name], steps) for name in info_names},
                 Ending(*ending) if ending else None,
                 start,
+                episode,
             )
-            for clip_id, steps, start, ending, info_names in header["clips"]
+            for clip_id, steps, start, episode, ending, info_names in header["clips"]
         ]
         return cls(clips, observations, actions)
 

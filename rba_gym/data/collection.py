@@ -128,7 +128,7 @@ class Recording:
         self.observations.append(_kept(self.latest))
         for name, value in {"native_reward": float(reward), **info}.items():
             if isinstance(value, _SCALARS):
-                self._numbers[name][step] = value
+                self._numbers[name][step] = float(value)
         if terminated or truncated:
             self.ending = ending_of(step + 1, terminated, info)
             # As arrays, finished episodes take a fraction of the memory.

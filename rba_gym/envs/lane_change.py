@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from PIL import Image
 
 from rba_gym.arrays import Array
 from rba_gym.data.policies import Act, Demonstrator
@@ -132,8 +133,6 @@ class LaneChangeEnv(Task):
     def _stacked(self, frames: deque[Array], copies: int) -> Array:
         # Stretched sideways, so that 64 pixels resolve both the gap and the lane position.
         scene = self._scene((2 * FRAME_PIXELS, 20), 72.0, trail=False).mean(axis=2)
-        from PIL import Image
-
         small = Image.fromarray(scene.astype(np.uint8)).resize((FRAME_PIXELS, FRAME_PIXELS))
         frames.extend([np.asarray(small)] * copies)
         return np.stack(frames, axis=2)

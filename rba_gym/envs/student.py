@@ -94,5 +94,5 @@ class StudentDemonstrator(Demonstrator):
     """Draws how tempting each pleasure is for the term. Some students never get to its end."""
 
     def begin(self, env: gym.Env[Any, Any], rng: np.random.Generator) -> Act:
-        temptation = rng.uniform(0, [0.8, 0.25, 0.95, 0.85]) + [0, 0, 0.05, 0]
+        temptation = rng.uniform([0, 0, 0.05, 0], [0.8, 0.25, 1.0, 0.85])
         return lambda state: int(rng.random() < temptation[state])

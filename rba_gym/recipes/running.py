@@ -48,8 +48,8 @@ def _make_room(out: Path) -> None:
     foreign = [_RECORD] if ours is None else [x for x in found if found[x] != ours.get(x)]
     if foreign:
         raise ValueError(
-            f"{str(out / foreign[0])!r} is not from an earlier run, and would be replaced. Move it, "
-            "or choose another --out."
+            f"{str(out / foreign[0])!r} is not from an earlier run, and would be replaced. "
+            "Move it, or choose another --out."
         )
     for name in found:
         (out / name).unlink()

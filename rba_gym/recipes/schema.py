@@ -27,11 +27,11 @@ class Environment(_Section):
 
 class Corpus(_Section):
     policies: list[str] = []
-    native_training_steps: int = Field(0, ge=0)
+    native_training_steps: int = Field(default=0, ge=0)
     snapshots: Count = 10
     episodes: Count = 100
     window: Count | None = None
-    noise: list[Annotated[float, Field(ge=0)]] = Field([0.0], min_length=1)
+    noise: list[Annotated[float, Field(ge=0)]] = Field(default=[0.0], min_length=1)
 
 
 class Attribute(_Section):
@@ -50,7 +50,7 @@ class Attribute(_Section):
 class Labelling(_Section):
     per_attribute: Count = 200
     tie_margin: Share = 0.02
-    mistake_rate: float = Field(0.0, ge=0, lt=0.5)
+    mistake_rate: float = Field(default=0.0, ge=0, lt=0.5)
 
 
 class Training(_Section):
@@ -65,7 +65,7 @@ class Training(_Section):
 class Recipe(_Section):
     """Everything needed to go from an environment to judged agents. See docs/recipes.md."""
 
-    version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     environment: Environment
     corpus: Corpus = Corpus()
     attributes: dict[str, Attribute] = Field(min_length=1)

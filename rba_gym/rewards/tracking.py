@@ -4,8 +4,8 @@ import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.attributes.kernels import closeness_and_doubt
-from rba_gym.attributes.networks import BoundNetwork
 from rba_gym.attributes.model import AttributeModel, Timing
+from rba_gym.attributes.networks import BoundNetwork
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Ending
 from rba_gym.rewards.protocol import Transitions
@@ -19,10 +19,9 @@ class TrackingReward:
 
     For ongoing attributes that is each step's reward. It is positive, so ending early never pays.
 
-    For whole-episode attributes, a finished episode's rewards add up to
-    `evidence × (advance + (1 − advance) × closeness)`, with the final scores and the mean
-    surprise. Until the end only the advance is paid, and only for progress through the task. So
-    neither stalling nor failing can earn more than the advance.
+    For whole-episode attributes, the steps pay only an advance, for progress through the task.
+    Finishing pays the rest of the evidence, in proportion to the final closeness. So an episode
+    on target adds up to its evidence, and one that stalls or fails to no more than the advance.
 
     Args:
         width: in ranges of the reference scores.
@@ -54,11 +53,13 @@ class TrackingReward:
     def clear(self, rows: Array) -> None:
         if self._targets:
             self._steps[rows] = self._doubts[rows] = self._phase[rows] = self._paid[rows] = 0.0
+            self._credit[rows] = 0.0
 
     def _bind(self, model: AttributeModel, targets: Targets) -> None:
         rows = len(targets.scores)
         if self._targets is None:
             self._steps, self._doubts, self._phase, self._paid = (np.zeros(rows) for _ in range(4))
+            self._credit = np.zeros(rows)
             self._results, self._unguided = np.zeros((2, rows)), np.zeros((rows, 1))
             first = model.inputs.blocks[1].start
             self._guide = BoundNetwork(model.guide, first, rows) if model.guide else None
@@ -80,13 +81,16 @@ class TrackingReward:
         self._doubts += doubt
         evidence = self._steps / self._doubts
         # No faster than usual, or dashing to a state that looks late, and failing there, would pay.
+        before = self._phase
         on_time = np.minimum(self._phase + 1 / usual, 1.0)
         if phase is None or not timing.terminates:
             self._phase = on_time
         else:
             self._phase = np.minimum(np.maximum(phase, self._phase), on_time)
-        # By the total surprise, not its mean, which idling somewhere predictable would dilute.
-        advanced = self.advance * self._phase * usual / (usual + self._doubts - self._steps)
+        self._credit += (self._phase - before) / doubt
+        # A surprise costs its own step's credit at once, and all the rest through the total.
+        # A mean in place of that total could be diluted by idling somewhere predictable.
+        advanced = self.advance * self._credit * usual / (usual + self._doubts - self._steps)
         earned = advanced.copy()
         if timing.terminates is False:
             # Lasting is the whole task, so closeness can be paid as the time passes.
@@ -95,8 +99,8 @@ class TrackingReward:
             if timing.finished(ending):
                 # The corpus is no evidence about episodes far shorter or longer than its own.
                 usualness = min(1.0, ending.steps / shortest, 1.5 * longest / ending.steps)
-                share = self.advance + (1 - self.advance) * closeness[row]
-                earned[row] = usualness * evidence[row] * share
+                full = max(usualness * evidence[row], advanced[row])
+                earned[row] = advanced[row] + closeness[row] * (full - advanced[row])
             else:
                 earned[row] = advanced[row]
         rewards: Array = earned - self._paid

@@ -61,7 +61,11 @@ def draw(
         axes.add_patch(FancyArrowPatch(_xy(start), _xy(end), color=colour, **arrow))
         chance = "" if mdp.probability[i] == 1 else f"{mdp.probability[i]:.2g}: "
         middle = (start + end) / 2 - 0.5j * bend * (end - start)
-        label = {"color": colour, "size": 9, "bbox": {"fc": "white", "ec": "none", "pad": 1}}
+        label: dict[str, Any] = {
+            "color": colour,
+            "size": 9,
+            "bbox": {"fc": "white", "ec": "none", "pad": 1},
+        }
         axes.text(*_xy(middle), f"{chance}{mdp.reward[i]:+g}", **label, **centred)
     return figure
 

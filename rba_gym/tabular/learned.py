@@ -57,7 +57,7 @@ def learned_optimum(
     for paths in finished.values():
         scorer = Scorer(model, target, len(paths), *box, reward)
         payments[list(paths)] = _returns(scorer, mdp, np.array(list(paths.values())))
-    start = np.pad(mdp.start[mdp.start > 0], (0, len(states) - np.count_nonzero(mdp.start)))
+    start = np.pad(mdp.start[mdp.start > 0], (0, len(states) - int(np.count_nonzero(mdp.start))))
     action, probability = mdp.action[outcome], mdp.probability[outcome]
     unrolled = FiniteMDP(
         node, action, probability, successor.clip(0), payments, successor < 0, start

@@ -62,7 +62,8 @@ class FiniteMDP:
         if not rows or any(len(row) != 6 for row in rows):
             raise ValueError("P[s][a] must list (probability, next state, reward, terminated).")
         kinds = (int, int, float, int, float, bool)
-        s, a, p, s_next, r, ends = map(np.ndarray.astype, np.array(rows, float).T, kinds)
+        columns = zip(np.array(rows, float).T, kinds, strict=True)
+        s, a, p, s_next, r, ends = (column.astype(kind) for column, kind in columns)
         first = np.asarray(start) if np.ndim(start) else np.arange(len(dynamics)) == start
         return cls(s, a, p, s_next, r, ends, first.astype(float))
 

@@ -218,7 +218,9 @@ class Scorer:
 
 
 def outcome_key(observation: Array) -> int:
-    return int.from_bytes(hashlib.blake2b(observation.astype("f4"), digest_size=8).digest())
+    return int.from_bytes(
+        hashlib.blake2b(observation.astype("f4").tobytes(), digest_size=8).digest()
+    )
 
 
 def report_learned_return(info: dict[str, Any]) -> None:

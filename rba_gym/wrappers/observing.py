@@ -1,5 +1,6 @@
 """Showing the agent its target and its running strengths."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ class TargetObserver:
     """
 
     def __init__(self, space: Space[Any], attributes: int) -> None:
+        space = copy.deepcopy(space)  # Or seeding ours would reseed the environment's own parts.
         added = spaces.Box(_LOW, _HIGH, (2 * attributes,), np.float32)
         self._layout = Layout.of_space(space)
         self._was_dict = isinstance(space, spaces.Dict)
@@ -35,7 +37,7 @@ class TargetObserver:
         else:
             flat = spaces.flatten_space(space)
             assert isinstance(flat, spaces.Box)
-            dtype = np.float64 if flat.dtype == np.float64 else np.float32
+            dtype: Any = np.float64 if flat.dtype == np.float64 else np.float32
             low = np.concatenate([flat.low, added.low], dtype=dtype)
             high = np.concatenate([flat.high, added.high], dtype=dtype)
             self.space = spaces.Box(low, high, dtype=dtype)

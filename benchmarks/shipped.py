@@ -1,7 +1,8 @@
-"""Rebuild every shipped model from its recipe: `make models`."""
+"""Rebuild every shipped model and agent from its recipe: `make models`."""
 
 from common import TASKS, chain_of
 
+from rba_gym.agents.agent import SHIPPED_AGENTS
 from rba_gym.attributes.model import SHIPPED
 from rba_gym.rewards import distil_global
 
@@ -12,4 +13,5 @@ for name in ("student", *TASKS):
     clips = chain.corpus(SEED)
     model = distil_global(chain.fit(clips, chain.label(clips, SEED), SEED), clips, SEED)
     model.save(SHIPPED / f"{name}.rba")
+    chain.train(model, None, SEED, clips=clips).save(SHIPPED_AGENTS / f"{name}.rba")
     print(name, model)

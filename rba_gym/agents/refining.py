@@ -1,0 +1,76 @@
+"""Refinement: spending labels on what the agent really does."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rba_gym.agents.agent import Agent
+from rba_gym.agents.training import train
+from rba_gym.attributes.asking import like_the_corpus, questions
+from rba_gym.attributes.fitting import fit
+from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.targets import Target
+from rba_gym.data.clips import Clip, Clips
+from rba_gym.data.collection import EnvSource
+from rba_gym.data.labels import Labels
+
+_EPISODES = 32
+
+
+class Refinement(NamedTuple):
+    """The last agent, which holds the last model, and all the clips and labels, old and new."""
+
+    agent: Agent
+    clips: Clips
+    labels: Labels
+
+
+def refine(
+    env: EnvSource,
+    model: AttributeModel,
+    clips: Clips,
+    labels: Labels,
+    labeller: Callable[[str, Clip, Clip], str],
+    *,
+    budget: int = 100,
+    rounds: int = 2,
+    target: Target | None = None,
+    seed: int = 0,
+    on_round: Callable[[Clips, Labels], None] | None = None,
+    **training: Any,
+) -> Refinement:
+    """Train, ask about the agent's own clips, and refit, `rounds` times; then train once more.
+
+    The reference clips stay the same, so a target keeps its meaning.
+
+    Args:
+        clips, labels: those that the model was fitted on.
+        labeller: from an attribute and two clips to "a", "b" or "tie".
+        budget: how many questions to ask for each attribute, over all rounds.
+        on_round: called with all the clips and labels so far after each round's questions, even
+            if they are interrupted. Save a person's answers here.
+        training: further arguments of `train`.
+    """
+    if not 1 <= rounds <= budget:
+        raise ValueError(f"rounds={rounds} must be from 1 to the budget of {budget}.")
+    if not set(model.reference_ids) <= set(clips.ids):
+        raise ValueError("The model was fitted on other clips. Give the ones that `fit` got.")
+    reference, corpus, rng = clips[model.reference_ids], clips, np.random.default_rng(seed)
+    for number, share in enumerate(np.array_split(range(budget), rounds)):
+        agent = train(env, model, target, clips=corpus, seed=seed + number, **training)
+        episodes = agent.rollouts(
+            [target or model.sample_target(rng) for _ in range(_EPISODES)], seed + number
+        )
+        finished = episodes[np.array([model.timing.finished(clip.ending) for clip in episodes])]
+        own = like_the_corpus(model, finished or episodes)
+        clips += own if clips.action_layout else own.without_actions()
+        try:
+            for name, a, b in questions(model, own, len(share)):
+                labels += Labels.from_pairs([(name, a, b, labeller(name, clips[a], clips[b]))])
+        finally:
+            if on_round:
+                on_round(clips, labels)
+        model = fit(clips, labels, seed, reference=reference)
+    agent = train(env, model, target, clips=corpus, seed=seed + rounds, **training)
+    return Refinement(agent, clips, labels)

@@ -1,0 +1,78 @@
+"""Whether to believe an agent when there is no ground truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rba_gym.arrays import Array
+from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.networks import BoundNetwork
+from rba_gym.attributes.targets import Target, Targets
+from rba_gym.data.clips import Clips
+
+_OUTSIDE_SURPRISE = 6.0
+_LIMITS = {
+    "estimated_miss": (0.1, "the model itself puts it {:.0%} of a range from its target"),
+    "disagreement": (0.1, "the ensemble's members differ by {:.0%} of a range"),
+    "outside": (0.5, "{:.0%} of its steps are unlike the corpus"),
+}
+
+
+def warning_signs(
+    episodes: Clips, targets: Sequence[Target], model: AttributeModel
+) -> dict[str, Array]:
+    """[len(episodes)] figures that need no true values.
+
+    Returns:
+        estimated_miss: the largest distance from score to target, in reference ranges.
+        disagreement: the largest spread of a targeted score over the ensemble.
+        outside: the share of steps that surprise the guide far more than the corpus's do.
+    """
+    asked = Targets.of(model, targets)
+    scores, spreads = (
+        model.scores(episodes),
+        np.column_stack(list(model.disagreement(episodes).values())),
+    )
+    outside = np.full(len(episodes), np.nan)
+    for row, clip in enumerate(episodes if model.guide else ()):
+        guide = BoundNetwork(model.guide, model.inputs.blocks[1].start, len(clip))
+        # At the episode's own scores: a plain miss is no reason to doubt what the model reports.
+        goals = np.tile(scores[row].clip(0, 1), (len(clip), 1))
+        guide.aim(goals, np.zeros(goals.shape, bool))
+        errors = guide(model.inputs.rows(clip))[:, :-1]
+        outside[row] = np.mean((errors**2).sum(axis=1) > _OUTSIDE_SURPRISE)
+    return {
+        "estimated_miss": (np.abs(scores - asked.scores) * ~asked.free).max(axis=1),
+        "disagreement": (spreads * ~asked.free).max(axis=1),
+        "outside": outside,
+    }
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The reasons to doubt an agent. With none, it can be trusted as far as the labels can."""
+
+    doubts: tuple[str, ...]
+
+    @property
+    def trusted(self) -> bool:
+        return not self.doubts
+
+    def __str__(self) -> str:
+        if self.trusted:
+            return "Trust it: it finishes, is on target by the model, and stays near the corpus."
+        return f"Doubt it: {'; '.join(self.doubts)}."
+
+
+def verdict(results: pd.DataFrame) -> Verdict:
+    """Judge the rows of `evaluate`, without looking at any true values in them."""
+    doubts = [
+        reason.format(value)
+        for column, (limit, reason) in _LIMITS.items()
+        if (value := results[column].median()) > limit
+    ]
+    if (unfinished := 1 - results["finished"].mean()) > 0.2:
+        doubts.insert(0, f"{unfinished:.0%} of its episodes do not finish")
+    return Verdict(tuple(doubts))
