@@ -25,7 +25,7 @@ FROM_SCRATCH = {
     "td3": {"algorithm": "td3", "steps": 60_000},
     "dqn": {"algorithm": "dqn", "steps": 150_000},
 }
-CONDITIONED = {"train": {}, "clone": {"steps": 0}}
+CONDITIONED = {"train": {"steps": 150_000}, "clone": {"steps": 0}}
 
 
 class Job(NamedTuple):
@@ -45,14 +45,14 @@ def jobs(recipes, methods, seeds, targets=1, wrong=(0.0,)):
 
 
 CLASSIC = ("pendulum", "half-cheetah")
+QUICK = (*CLASSIC, "lane-change", "walker")
 SUITES = {
     "classic": jobs(CLASSIC, ["ppo"], seeds=3, targets=5),
     "tasks": jobs(TASKS, ["ppo"], seeds=6),
     "off-policy": jobs(["pendulum"], ["sac", "td3"], seeds=3) + jobs(["cart-pole"], ["dqn"], 3),
-    "global": jobs(CLASSIC + TASKS, ["global"], seeds=3),
-    "w": jobs([TASKS[0], *TASKS[2:]], ["ppo"], seeds=6),
-    "wrong-labels": jobs(CLASSIC + TASKS, ["ppo"], seeds=3, wrong=[0.1]),
-    "conditioned": jobs(CLASSIC + TASKS, ["clone", "train"], seeds=3),
+    "global": jobs(QUICK, ["global"], seeds=3),
+    "wrong-labels": jobs(QUICK, ["ppo"], seeds=3, wrong=[0.1]),
+    "conditioned": jobs([*TASKS, *CLASSIC, "hopper"], ["clone", "train"], seeds=3),
 }
 
 

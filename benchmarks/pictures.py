@@ -17,7 +17,7 @@ LOW, HIGH = 0.1, 0.9
 
 
 def frames(chain, agent, attribute, strength):
-    """An episode at one strength of an attribute, with the others as near the middle as any clip."""
+    """An episode at one strength of an attribute, with the others near the middle."""
     model = agent.model
     column = model.attributes.index(attribute)
     weights = np.where(np.arange(len(model.attributes)) == column, 4.0, 1.0)

@@ -6,12 +6,12 @@ from rba_gym.agents.agent import SHIPPED_AGENTS
 from rba_gym.attributes.model import SHIPPED
 from rba_gym.rewards import distil_global
 
-SEED = 0
+SEED, STEPS = 0, 300_000
 
 for name in ("student", *TASKS):
     chain = chain_of(name)
     clips = chain.corpus(SEED)
     model = distil_global(chain.fit(clips, chain.label(clips, SEED), SEED), clips, SEED)
     model.save(SHIPPED / f"{name}.rba")
-    chain.train(model, None, SEED, clips=clips).save(SHIPPED_AGENTS / f"{name}.rba")
+    chain.train(model, None, SEED, clips=clips, steps=STEPS).save(SHIPPED_AGENTS / f"{name}.rba")
     print(name, model)

@@ -1,8 +1,10 @@
+import warnings
 from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from stable_baselines3 import DQN, SAC, TD3
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from toys import TARGET, Drift, Sampled, all_spaces, lateral, pace
@@ -75,6 +77,7 @@ def test_training_and_saving_work_on_other_spaces(name, tmp_path):
     clips = rba_gym.collect(make, [lambda _: 0, lambda _: 2], episodes=20, noise=0.2)
     measure = {"x": lambda clip: clip.actions.mean()}
     model = rba_gym.fit(clips, rba_gym.SimulatedLabeller(measure).label(clips, 80), guide=False)
+    rba_gym.train(make, model, {"x": 0.5}, steps=64, settings=SMALL)
     rba_gym.train(make, model, clips=clips, steps=64, settings=SMALL).save(tmp_path / "agent")
     with pytest.raises(ValueError, match="Pass it as `env`"):
         Agent.load(tmp_path / "agent")
@@ -205,3 +208,46 @@ def test_relabelling_covers_a_buffer_that_has_wrapped(model):
         rba_gym.relabel_replay_buffer(
             filled(SAC, RBARewardWrapper(Drift(), model, TARGET, native_weight=1))
         )
+
+
+def test_the_verdict_needs_no_truth_and_tells_a_hit_from_a_miss(model, conditioned):
+    assert rba_gym.verdict(rba_gym.evaluate(conditioned, TARGET)).trusted
+    untrained = rba_gym.train(Drift, model, {"pace": 0.95}, steps=0)
+    assert "from its target" in str(rba_gym.verdict(rba_gym.evaluate(untrained)))
+    wild = rba_gym.collect(Drift, "random", episodes=3)
+    results = judge(wild, [model.strengths(clip) for clip in wild], model)
+    assert "unlike the corpus" in str(rba_gym.verdict(results))
+
+
+def test_refining_keeps_to_its_budget_and_reference_and_corrects_the_model(clips, truth):
+    labeller = rba_gym.SimulatedLabeller({"pace": pace}, seed=1)
+    few = labeller.label(clips, 3)
+    with warnings.catch_warnings(action="ignore"):
+        rough = rba_gym.fit(clips, few)
+    saved = []
+    agent, more_clips, more_labels = rba_gym.refine(
+        Drift, rough, clips, few, labeller, budget=41, steps=0, on_round=lambda *x: saved.append(x)
+    )
+    assert labeller.asked == {"pace": 44}
+    assert [len(labels) for _, labels in saved] == [24, 44]
+    assert not {label.a for label in more_labels.pairs[3:]} & set(clips.ids)
+    assert agent.model.reference_ids == rough.reference_ids == more_clips.ids[: len(clips)]
+    assert np.corrcoef(agent.model.scores(clips)[:, 0], truth.reference["pace"])[0, 1] > 0.99
+
+
+def test_a_bad_answer_loses_none_of_the_earlier_ones(model_path, clips, labels):
+    answers = iter(["a", " B", "left"])
+    with pytest.raises(ValueError, match="answered 'left'") as caught:
+        rba_gym.refine(Drift, model_path, clips, labels, lambda *_: next(answers), steps=0)
+    assert [label.stronger for label in caught.value.labels][len(labels) :] == ["a", "b"]
+
+
+def test_sb3s_usual_settings_train_and_save(model, tmp_path):
+    settings = {
+        **SMALL,
+        "learning_rate": lambda _: 1e-3,
+        "policy_kwargs": {"activation_fn": torch.nn.ELU},
+    }
+    agent = rba_gym.train("Drift-v0", model, TARGET, steps=64, settings=settings)
+    agent.save(tmp_path / "agent")
+    assert Agent.load(tmp_path / "agent").rollout().ids == agent.rollout().ids

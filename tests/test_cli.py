@@ -1,4 +1,5 @@
 import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -28,7 +29,7 @@ targets = [{ "[red]pace" = 0.8 }]
 def command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
-    monkeypatch.setattr("warnings.formatwarning", __import__("warnings").formatwarning)
+    monkeypatch.setattr("warnings.formatwarning", warnings.formatwarning)
     Path("mine.py").write_text("def pace(clip):\n    return clip.observations[:, 0].mean()\n")
     Path("own.toml").write_text(OWN_RECIPE)
 
@@ -51,7 +52,18 @@ def test_the_steps_one_by_one(command):
     assert "80 clips" in command("collect own.toml --labels labels.csv")
     assert "[red]pace" in command("fit clips.rba labels.csv")
     command("train Drift-v0 model.rba --target [red]pace=0.7 --steps 100")
-    assert "own estimates" in command("evaluate agent.rba --episodes 2")
+    report = command("evaluate agent.rba --episodes 2 --ask next")
+    assert "own estimates" in report
+    assert "Doubt it: the model itself puts it" in report
+    asked, own = pd.read_csv("next/questions.csv"), rba_gym.Clips.load("next/clips.rba")
+    assert set(asked.a) <= set(own.ids)
+    assert set(asked.b) <= set(rba_gym.Clips.load("clips.rba").ids)
+    asked.assign(stronger="a").to_csv("answers.csv", index=False)
+    assert "210" in command(
+        "fit clips.rba next/clips.rba labels.csv answers.csv --reference model.rba --out new.rba"
+    )
+    assert rba_gym.load("new.rba").reference_ids == rba_gym.load("model.rba").reference_ids
+    assert "may hold answers" in command("evaluate agent.rba --ask next")
     assert "true value" in command(
         "evaluate agent.rba --recipe own.toml --clips clips.rba --out r.csv"
     )
@@ -68,6 +80,12 @@ def test_run_repeats_itself_but_spares_the_users_files(command):
     assert "hits" in command("run own.toml")
     Path("runs/own/labels.csv").write_text("edited")
     assert "not from an earlier run" in command("run own.toml")
+
+
+def test_a_recipe_can_train_one_agent_from_its_corpus(command):
+    Path("own.toml").write_text(OWN_RECIPE + "from_corpus = true")
+    assert "hits" in command("run own.toml")
+    assert rba_gym.Agent.load("runs/own/agent-any.rba").target is None
 
 
 def test_collect_takes_an_id(command):

@@ -9,7 +9,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 from toys import Drift, Sampled, all_spaces
 
-from rba_gym import Clips, collect
+from rba_gym import Clips, Ending, collect
 
 
 def ramps(*lengths):
@@ -80,12 +80,18 @@ def test_every_space_survives_saving(space, tmp_path):
         ([np.zeros((3, 1)), np.zeros((3, 2))], None, "must share a space"),
         ([np.zeros((1, 2))], None, "at least 1"),
         ([np.array([["x"], ["y"]])], None, "not an array of numbers"),
+        ([[[0.0], [0.0, 1.0]]], None, "clip 0 change shape"),
         ([], None, "No observations"),
     ],
 )
 def test_bad_arrays_are_named(observations, actions, message):
     with pytest.raises(ValueError, match=message):
         Clips.from_arrays(observations, actions)
+
+
+def test_numpy_values_in_an_ending_can_be_saved(tmp_path):
+    Clips.from_arrays(ramps(3), endings=[Ending(np.int64(3), np.True_)]).save(tmp_path / "clips")
+    assert Clips.load(tmp_path / "clips")[0].ending == (3, True, None)
 
 
 def test_clips_know_whether_they_are_whole_episodes():

@@ -12,6 +12,7 @@ from stable_baselines3.common import env_checker
 from toys import play
 
 import rba_gym
+from rba_gym.agents.agent import SHIPPED_AGENTS
 from rba_gym.attributes.model import SHIPPED
 from rba_gym.envs.lane_change import LaneChangeDemonstrator
 from rba_gym.recipes.chain import Chain
@@ -132,3 +133,15 @@ def test_lane_change_can_give_stacked_frames():
     assert frames.shape[1:] == (64, 64, 3)
     np.testing.assert_array_equal(frames[5, ..., 1:], frames[6, ..., :2])
     assert (frames[5, ..., 1] != frames[5, ..., 2]).any()
+
+
+@every_environment
+def test_the_shipped_agent_is_small_and_does_more_when_asked_for_more(name):
+    agent, episodes = rba_gym.Agent.load(name), episodes_of(name)
+    assert (SHIPPED_AGENTS / f"{name}.rba").stat().st_size < 1_000_000
+    truth = chain_of(name).truth(episodes)
+    targets = [truth.target_like(clip) for clip in episodes.without_failures()[:60]]
+    results = rba_gym.evaluate(agent, targets, truth=truth, episodes=1)
+    assert results.coarse_hit.mean() > 0.6
+    for attribute in ATTRIBUTES[name]:
+        assert results[f"wanted/{attribute}"].corr(results[f"achieved/{attribute}"]) > 0.6

@@ -137,6 +137,18 @@ def test_a_mean_over_clips_of_unequal_length_stays_ongoing():
     assert not fitted(waves(200, 0, (10, 40)), MEASURES["mean"]).timing.episodic
 
 
+def test_a_peak_within_windows_stays_ongoing():
+    for clips in (waves(200, 0), waves(60, 0, (50, 90)).windows(20)):
+        assert not fitted(clips, lambda clip: clip.actions[:, 1].max()).timing.episodic
+
+
+def test_clips_outside_the_reference_do_not_change_how_episodes_should_end():
+    bare, fallen = waves(100, 0), waves(30, 1, (5, 15), whole=True)
+    labels = SimulatedLabeller({"x": MEASURES["mean"]}).label(bare + fallen)
+    timing = rba_gym.fit(bare + fallen, labels, reference=bare, guide=False).timing
+    assert timing == fitted(bare, MEASURES["mean"]).timing
+
+
 def test_wrong_labels_are_noticed_and_pull_in_no_other_input():
     report = fitted(waves(200, 0), MEASURES["mean"], mistake_rate=0.1).report["x"]
     assert report.inputs == ["obs[2]"]
@@ -152,7 +164,8 @@ def test_random_labels_get_a_warning_and_chance_agreement(rng):
 
 def test_a_single_label_is_enough_to_fit():
     clips = waves(2, 0)
-    model = rba_gym.fit(clips, Labels.from_pairs([("x", *clips.ids, "b")]), guide=False)
+    with pytest.warns(UserWarning, match="too few labels"):
+        model = rba_gym.fit(clips, Labels.from_pairs([("x", *clips.ids, "b")]), guide=False)
     assert model.strengths(clips)["x"].tolist() == [0, 1]
 
 

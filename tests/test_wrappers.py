@@ -338,3 +338,19 @@ def test_a_nan_observation_stops_training_at_once(model):
     env.reset()
     with pytest.raises(ValueError, match="NaN"):
         env.step(np.array([np.nan, 0], np.float32))
+
+
+def test_a_model_from_bare_integers_notices_another_environment():
+    played = rba_gym.collect("FrozenLake-v1", episodes=100)
+    clips = rba_gym.Clips.from_arrays(
+        [c.observations for c in played], [c.actions[:, None] for c in played]
+    )
+    labeller = rba_gym.SimulatedLabeller({"x": lambda clip: (clip.observations == 4).mean()})
+    model = rba_gym.fit(clips, labeller.label(clips), guide=False)
+    assert np.isfinite(
+        play(RBARewardWrapper(gym.make("FrozenLake-v1"), model, {"x": 0.5}), lambda _: 1)[0]
+    ).all()
+    with pytest.warns(UserWarning, match="the environment has 64"):
+        RBARewardWrapper(gym.make("FrozenLake8x8-v1"), model, {"x": 0.5})
+    with pytest.raises(ValueError, match="another observation space"):
+        RBARewardWrapper(gym.make("Student-v0"), model, {"x": 0.5})

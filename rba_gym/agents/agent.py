@@ -1,5 +1,6 @@
 """A trained policy, together with all that is needed to run it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from rba_gym.agents.algorithms import build_algorithm, restore, state_of
+from rba_gym.agents.algorithms import ACTIVATIONS, build_algorithm, restore, state_of
 from rba_gym.agents.rollouts import roll_out
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.model import AttributeModel, load
@@ -90,9 +91,10 @@ class Agent:
     def save(self, path: FilePath) -> None:
         """Write the policy, its normalisation, its model and its target to one pickle-free file."""
         env = NamedEnv(self.env) if isinstance(self.env, str) else self.env
+        settings = {k: v for k, v in self.settings.items() if k in _POLICY_SETTINGS}
         header = {
             "algorithm": self.algorithm,
-            "settings": {k: v for k, v in self.settings.items() if k in _POLICY_SETTINGS},
+            "settings": json.loads(json.dumps(settings, default=_activation_name)),
             "target": self.target,
             "observes_target": self.observes_target,
             "env": [env.id, env.options] if isinstance(env, NamedEnv) else None,
@@ -125,3 +127,12 @@ class Agent:
             learner = build_algorithm(algorithm, {**settings, **small, "anneal": False}, venv, None)
         restore(learner, arrays)
         return cls(learner, model, source, algorithm, settings, target, observes)
+
+
+def _activation_name(value: Any) -> str:
+    if value not in ACTIVATIONS.values():
+        raise ValueError(
+            f"The setting {value!r} cannot be stored without pickle. Save this agent SB3's way, "
+            "with `agent.learner.save`."
+        )
+    return str(value.__name__)

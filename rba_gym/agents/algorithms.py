@@ -20,7 +20,9 @@ from rba_gym.storage import under_prefix, with_prefix
 
 _ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "td3": TD3, "dqn": DQN}
 _OURS = ("envs", "normalise", "anneal")
-_ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
+ACTIVATIONS = {
+    name.lower(): getattr(torch.nn, name) for name in torch.nn.modules.activation.__all__
+}
 _TD3_NOISE = 0.2
 
 
@@ -60,14 +62,18 @@ def build_algorithm(
         venv = VecNormalize(
             venv, norm_obs=scales_inputs, norm_obs_keys=keys, gamma=options["gamma"]
         )
-    if settings["anneal"]:
+    if settings["anneal"] and not callable(options["learning_rate"]):
         options["learning_rate"] = LinearSchedule(options["learning_rate"], 0.0, 1.0)
     if algorithm == "td3":
         zeros = np.zeros(venv.action_space.shape or ())
         options.setdefault("action_noise", NormalActionNoise(zeros, zeros + _TD3_NOISE))
     options["policy_kwargs"] = dict(options.get("policy_kwargs", {}))  # SB3 writes into it.
     if isinstance(activation := options["policy_kwargs"].get("activation_fn"), str):
-        options["policy_kwargs"]["activation_fn"] = _ACTIVATIONS[activation]
+        if activation.lower() not in ACTIVATIONS:
+            raise ValueError(
+                f"Unknown activation {activation!r}. Name one of torch's, like 'relu'."
+            )
+        options["policy_kwargs"]["activation_fn"] = ACTIVATIONS[activation.lower()]
     options.setdefault(
         "policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
     )

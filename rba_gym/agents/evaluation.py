@@ -60,10 +60,10 @@ def judge(
 ) -> pd.DataFrame:
     """A row for each episode, given each episode's target.
 
-    The columns are `finished`, `steps`, `native_return`, those of `warning_signs`, and for each attribute the `asked/`
-    (NaN if free) and the model's `estimated/` strength. With a truth there are also `wanted/` and
-    `achieved/` true values, their `error/` as a share of the true range, `coarse_hit` and
-    `fine_hit`. A hit is a finished episode with every targeted error within 10% or 5%.
+    The columns are `finished`, `steps`, `native_return`, those of `warning_signs`, and for each
+    attribute the `asked/` (NaN if free) and the model's `estimated/` strength. With a truth there
+    are also `wanted/` and `achieved/` true values, their `error/` as a share of the true range,
+    `coarse_hit` and `fine_hit`: a finished episode with every targeted error within 10% or 5%.
     """
     if truth and truth.success:
         episodes = episodes.judged(truth.success)

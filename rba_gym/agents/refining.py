@@ -9,11 +9,11 @@ from rba_gym.agents.agent import Agent
 from rba_gym.agents.training import train
 from rba_gym.attributes.asking import like_the_corpus, questions
 from rba_gym.attributes.fitting import fit
-from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.model import ModelSource, load
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.collection import EnvSource
-from rba_gym.data.labels import Labels
+from rba_gym.data.labels import ANSWERS, Labels
 
 _EPISODES = 32
 
@@ -28,7 +28,7 @@ class Refinement(NamedTuple):
 
 def refine(
     env: EnvSource,
-    model: AttributeModel,
+    model: ModelSource,
     clips: Clips,
     labels: Labels,
     labeller: Callable[[str, Clip, Clip], str],
@@ -52,11 +52,10 @@ def refine(
             if they are interrupted. Save a person's answers here.
         training: further arguments of `train`.
     """
+    model = load(model)
     if not 1 <= rounds <= budget:
         raise ValueError(f"rounds={rounds} must be from 1 to the budget of {budget}.")
-    if not set(model.reference_ids) <= set(clips.ids):
-        raise ValueError("The model was fitted on other clips. Give the ones that `fit` got.")
-    reference, corpus, rng = clips[model.reference_ids], clips, np.random.default_rng(seed)
+    reference, corpus, rng = model.reference_in(clips), clips, np.random.default_rng(seed)
     for number, share in enumerate(np.array_split(range(budget), rounds)):
         agent = train(env, model, target, clips=corpus, seed=seed + number, **training)
         episodes = agent.rollouts(
@@ -67,10 +66,26 @@ def refine(
         clips += own if clips.action_layout else own.without_actions()
         try:
             for name, a, b in questions(model, own, len(share)):
-                labels += Labels.from_pairs([(name, a, b, labeller(name, clips[a], clips[b]))])
+                labels += Labels.from_pairs(
+                    [(name, a, b, _answer(labeller, name, clips[a], clips[b]))]
+                )
+        except BaseException as error:
+            vars(error).update(clips=clips, labels=labels)
+            error.add_note("The answers so far are in this exception's `clips` and `labels`.")
+            raise
         finally:
             if on_round:
                 on_round(clips, labels)
         model = fit(clips, labels, seed, reference=reference)
     agent = train(env, model, target, clips=corpus, seed=seed + rounds, **training)
     return Refinement(agent, clips, labels)
+
+
+def _answer(labeller: Callable[[str, Clip, Clip], str], attribute: str, a: Clip, b: Clip) -> str:
+    answer = str(labeller(attribute, a, b)).strip().lower()
+    if answer not in ANSWERS:
+        raise ValueError(
+            f"The labeller answered {answer!r} about {attribute!r} in {a.id} and {b.id}. "
+            "It must answer 'a', 'b' or 'tie'."
+        )
+    return answer

@@ -36,7 +36,7 @@ def train(
     model: ModelSource,
     target: Target | None = None,
     *,
-    clips: Clips | None = None,
+    clips: Clips | FilePath | None = None,
     steps: int = 500_000,
     seed: int = 0,
     algorithm: str = "ppo",
@@ -54,7 +54,8 @@ def train(
         env: an id, or a function that makes an environment.
         target: the one target to train for. Without it, the agent observes a target drawn for
             each episode, and learns to follow any.
-        clips: the corpus. If it has actions, the policy starts as a clone of it (DQN's does not).
+        clips: the corpus or its path. If it has actions, the policy starts as a clone of it,
+            except DQN's.
         algorithm: "ppo", "sac", "td3" or "dqn".
         settings: changes to the algorithm's defaults, which are in `agents/defaults.toml`.
         keep_best: return the policy, the starting one included, that came closest to its
@@ -66,11 +67,14 @@ def train(
     if steps < 0:
         raise ValueError(f"steps={steps} must not be negative.")
     if clips is not None:
+        clips = clips if isinstance(clips, Clips) else Clips.load(clips)
         model.check_layouts("the clips", clips.observation_layout, clips.action_layout)
         clips = clips.without_failures()
     cloned = clips if clips and clips.action_layout and algorithm != "dqn" else None
     fixed = None if target is None else checked_target(model, target)
-    observes = observe_target or fixed is None or cloned is not None
+    # SB3 has no policy for Tuple observations, and observing the target flattens them.
+    is_tuple = any(isinstance(part, int) for part in model.inputs.observations.fields[0].key[:1])
+    observes = observe_target or fixed is None or cloned is not None or is_tuple
     cases = {"whole_episodes": model.timing.episodic, "cloned": cloned is not None}
     chosen = full_settings(algorithm, settings, [case for case, holds in cases.items() if holds])
     run = repr((model.uri, fixed, cloned and cloned.ids, steps, seed, algorithm, chosen))

@@ -72,9 +72,11 @@ def _families(inputs: Inputs, clips: Summaries, whole_episodes: bool | None) -> 
     def pooled_as(pool: Pool, expand: Callable[[int], Expansion], i: int) -> Expansion:
         return [(term._replace(pool=pool), weight) for term, weight in expand(i)]
 
+    # Clips of one length with no recorded ending are taken for windows.
+    open_ended = np.ptp(clips.lengths) > 0 if whole_episodes is None else whole_episodes
     for totals, expand, cost in (*_single(inputs, clips), *_paired(inputs, clips)):
         yield _Family(totals / clips.lengths.astype(totals.dtype), expand, cost)
-        if whole_episodes is not False and np.ptp(clips.lengths) > 0:
+        if open_ended and np.ptp(clips.lengths) > 0:
             # Without a recorded ending, a mean is the safer reading of a close call.
             yield _Family(
                 totals, partial(pooled_as, Pool.SUM, expand), cost + 2 * (not whole_episodes)
@@ -84,7 +86,7 @@ def _families(inputs: Inputs, clips: Summaries, whole_episodes: bool | None) -> 
         lambda j: [(_square(j), 1.0), (Term(Factor.of(j), ONE, Pool.SQUARED_MEAN), -1.0)],
         1.0,
     )
-    if whole_episodes is not False:
+    if open_ended:
         high, low = clips.totals["max"], -clips.totals["min"]
         for peaks, term in ((high, _plain), (low, _negated), (np.maximum(high, low), _size)):
             yield _Family(

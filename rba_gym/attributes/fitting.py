@@ -33,11 +33,14 @@ def fit(
     """Learn each labelled attribute.
 
     Args:
-        reference: the clips among which a strength is a rank. By default, `clips`.
+        reference: the clips among which a strength is a rank, and which show how episodes should
+            end. By default, `clips`.
         guide: also learn where the corpus gives evidence, which keeps an agent from exploiting
             the model. Turn it off only for a model that will score clips and train no agent.
     """
     reference = clips if reference is None else reference
+    if not isinstance(clips, Clips) or not isinstance(labels, Labels):
+        raise TypeError("fit takes Clips and Labels: see Clips.from_arrays and Labels.from_pairs.")
     inputs = Inputs(clips.observation_layout, clips.action_layout)
     _check(inputs, clips, labels, reference)
     rng = np.random.default_rng(seed)
@@ -45,7 +48,7 @@ def fit(
     comparisons = _comparisons(labels, {clip_id: i for i, clip_id in enumerate(labelled)})
     ensembles = {}
     with threadpool_limits(1), progress_bar("Learning attributes", len(comparisons)) as advance:
-        candidates = Candidates(inputs, [clips[x] for x in labelled], clips.whole_episodes)
+        candidates = Candidates(inputs, [clips[x] for x in labelled], reference.whole_episodes)
         if not len(candidates.costs):
             raise ValueError("The labelled clips are all the same. Record more varied behaviour.")
         for name, pairs in comparisons.items():
@@ -65,7 +68,9 @@ def fit(
         for column, (name, ensemble) in enumerate(ensembles.items())
     }
     for name, result in report.items():
-        if result.agreement < _POOR_AGREEMENT:
+        if np.isnan(result.agreement):
+            warnings.warn(f"{name!r} has too few labels to check its fit. Add more.", stacklevel=2)
+        elif result.agreement < _POOR_AGREEMENT:
             warnings.warn(
                 f"The model of {name!r} agrees with only {result.agreement:.0%} of held-out "
                 "labels. Add labels, and check that the observations show this attribute.",
@@ -74,7 +79,10 @@ def fit(
     scores = (reference_terms if reference is clips else terms.of_clips(inputs, clips)) @ voted
     good = np.array([not clip.failed for clip in clips])
     good |= not good.any()
-    timing = _timing(clips[good], bool((terms.pools[voted.any(axis=1)] >= Pool.SUM).any()))
+    timing = _timing(
+        reference.without_failures() or reference,
+        bool((terms.pools[voted.any(axis=1)] >= Pool.SUM).any()),
+    )
     return AttributeModel(
         report,
         inputs,
@@ -90,8 +98,6 @@ def fit(
 
 
 def _check(inputs: Inputs, clips: Clips, labels: Labels, reference: Clips) -> None:
-    if not isinstance(clips, Clips) or not isinstance(labels, Labels):
-        raise TypeError("fit takes Clips and Labels: see Clips.from_arrays and Labels.from_pairs.")
     if len(labels) == 0:
         raise ValueError("There are no labels. Compare some clips first.")
     missing = sorted({x for label in labels for x in (label.a, label.b)} - set(clips.ids))
@@ -164,7 +170,7 @@ def _inputs_used(inputs: Inputs, terms: Terms, effects: Array) -> list[str]:
 def _timing(clips: Clips, needs_whole_episode: bool) -> Timing:
     endings = [clip.ending for clip in clips if clip.ending]
     steps = [clip.ending.steps if clip.ending else len(clip) for clip in clips]
-    terminated = np.mean([ending.terminated for ending in endings]) if endings else 0.5
+    terminated = np.mean([c.ending.terminated if c.ending else 0.5 for c in clips])
     # Where success ends the episode, a reward for each step would pay the agent to put it off.
     reaches_goal = 2 * sum(bool(e.terminated and e.success) for e in endings) > len(clips)
     return Timing(

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, lru_cache
@@ -137,6 +138,13 @@ class AttributeModel:
             zip(self.attributes, rng.choice(self.reference_strengths).tolist(), strict=True)
         )
 
+    def reference_in(self, clips: Clips) -> Clips:
+        """This model's reference clips, out of a collection that includes them."""
+        if not set(self.reference_ids) <= set(clips.ids):
+            raise ValueError("The model was fitted on other clips. Give the ones that `fit` got.")
+        reference: Clips = clips[self.reference_ids]
+        return reference
+
     def running_scores(self, rows: int) -> RunningScores:
         """A tracker of the scores of `rows` episodes in progress."""
         # This exponential mean has the same variance as a plain mean over one clip.
@@ -156,12 +164,22 @@ class AttributeModel:
                     f"({theirs}). Fit a model on clips from this space, or apply wrappers that "
                     "change it outside rba_gym's."
                 )
+            if ours and theirs and ours.fields[0].categories and theirs.width > 2 * ours.width:
+                warnings.warn(
+                    f"The model's clips showed {ours.width} {kind} values, and {source} has "
+                    f"{theirs.width}. Check that they are from the same environment.",
+                    stacklevel=4,
+                )
 
     def _pooled(self, clips: Clip | Clips) -> Array:
         """[len(clips), K]"""
         if isinstance(clips, Clip):
             actions = None if clips.actions is None else [clips.actions]
             clips = Clips.from_arrays([clips.observations], actions)
+        if not isinstance(clips, Clips):
+            raise TypeError(
+                f"Give a Clip or Clips, not a {type(clips).__name__}: see Clips.from_arrays."
+            )
         self.check_layouts("the clips", clips.observation_layout, clips.action_layout)
         if not clips.action_layout:
             for name, report in self.report.items():

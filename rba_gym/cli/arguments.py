@@ -1,10 +1,15 @@
 """Reading and checking what the user typed."""
 
+import operator
 import tempfile
+import zipfile
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from rba_gym.data.clips import Clips
+    from rba_gym.data.labels import Labels
     from rba_gym.recipes.chain import Chain
 
 
@@ -30,6 +35,21 @@ def check_output(out: Path, *inputs: Path | str | None) -> None:
         raise ValueError(f"{str(out)!r} is already used by this command. Choose another name.")
     out.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out.parent).close()
+
+
+def read_clips_and_labels(files: list[Path]) -> tuple["Clips", "Labels"]:
+    """Merge the archives into clips and the other files into labels."""
+    from rba_gym.data.clips import Clips
+    from rba_gym.data.labels import Labels
+
+    for path in files:
+        path.stat()
+    archives = [path for path in files if path == files[0] or zipfile.is_zipfile(path)]
+    tables = [path for path in files if path not in archives]
+    if not tables:
+        raise ValueError("There is no label file. Give one after the clips, saved as CSV.")
+    labels = reduce(operator.add, map(Labels.read_csv, tables))
+    return reduce(operator.add, map(Clips.load, archives)), labels
 
 
 def recipe_chain(source: str | Path) -> "Chain":

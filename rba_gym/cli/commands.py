@@ -7,7 +7,13 @@ import typer
 from typer import Argument, Option
 
 import rba_gym
-from rba_gym.cli.arguments import check_output, is_recipe, parse_target, recipe_chain
+from rba_gym.cli.arguments import (
+    check_output,
+    is_recipe,
+    parse_target,
+    read_clips_and_labels,
+    recipe_chain,
+)
 from rba_gym.cli.display import say, show_model, show_results, show_verdict
 
 app = typer.Typer(
@@ -70,17 +76,25 @@ def collect(
 
 @app.command()
 def fit(
-    clips: Annotated[Path, Argument(help="Clips, from `collect` or `Clips.save`.")],
-    labels: Annotated[Path, Argument(help="A CSV with the columns attribute, a, b, stronger.")],
+    files: Annotated[
+        list[Path],
+        Argument(help="Clips, then label CSVs (attribute, a, b, stronger). One or more of each."),
+    ],
     out: File = Path("model.rba"),
+    reference: Annotated[
+        str | None,
+        Option(help="A model whose reference clips to keep, so targets keep their meaning."),
+    ] = None,
     distil: Annotated[bool, Option(help="Also train the paper's `global` reward now.")] = False,
     seed: Seed = 0,
 ) -> None:
     """Learn attributes from comparisons. Strengths are ranks among the clips that did not fail."""
-    check_output(out, clips, labels)
-    comparisons, corpus = rba_gym.Labels.read_csv(labels), rba_gym.Clips.load(clips)
-    good = corpus.without_failures()
-    model = rba_gym.fit(corpus, comparisons, seed, reference=good if len(good) > 1 else None)
+    check_output(out, *files)
+    corpus, comparisons = read_clips_and_labels(files)
+    ranked = (
+        rba_gym.load(reference).reference_in(corpus) if reference else corpus.without_failures()
+    )
+    model = rba_gym.fit(corpus, comparisons, seed, reference=ranked if len(ranked) > 1 else None)
     if distil:
         from rba_gym.rewards import distil_global
 
@@ -113,8 +127,7 @@ def train(
     if wanted:
         checked_target(fitted, wanted)
     options = _given(steps=steps, algorithm=algorithm, reward=reward, native_weight=native_weight)
-    options |= _given(checkpoint=checkpoint, tensorboard=tensorboard)
-    options["clips"] = rba_gym.Clips.load(clips) if clips else None
+    options |= _given(clips=clips, checkpoint=checkpoint, tensorboard=tensorboard)
     if is_recipe(source):
         agent = recipe_chain(source).train(fitted, wanted, seed, **options)
     else:
@@ -156,7 +169,7 @@ def evaluate(
     show_verdict(results)
     if ask:
         write_questions(loaded.model, played, ask)
-        say(f"Compare the pairs in {ask / 'questions.csv'}, whose new clips are beside it.")
+        say(f"Answer {ask / 'questions.csv'}, then add it and {ask / 'clips.rba'} to `fit`.")
     if out:
         write_table(out, results.columns, results.itertuples(index=False))
         say(f"Wrote {out}")

@@ -23,6 +23,11 @@ class Ending(NamedTuple):
     terminated: bool
     success: bool | None = None
 
+    @classmethod
+    def of(cls, steps: Any, terminated: Any, success: Any = None) -> "Ending":
+        """With plain Python values, whatever they came as."""
+        return cls(int(steps), bool(terminated), None if success is None else bool(success))
+
 
 @dataclass(frozen=True, eq=False)
 class Clip:
@@ -125,7 +130,7 @@ class Clips:
                     observation_layout.join(state),
                     action_layout.join(move) if action_layout else None,
                     numbers,
-                    endings[index] if endings else None,
+                    Ending.of(*endings[index]) if endings else None,
                 )
             )
         return cls(clips, observation_layout, action_layout)
@@ -134,7 +139,7 @@ class Clips:
     def whole_episodes(self) -> bool | None:
         """True for whole episodes, False for windows, None if the endings were not recorded."""
         if any(clip.ending is None for clip in self):
-            return None
+            return False if any(clip.episode for clip in self) else None
         return all(clip.ending is not None and clip.ending.steps == len(clip) for clip in self)
 
     def windows(self, steps: int) -> "Clips":
@@ -275,7 +280,12 @@ def _validated(
     name: str, sequences: Sequence[Any], space: Space[Any] | None
 ) -> tuple[Layout, list[list[Array]]]:
     """The layout, and for each clip a checked copy of each field's [T, ...] array."""
-    sequences = [stack_steps(sequence) for sequence in sequences]
+    sequences = list(sequences)
+    for index, sequence in enumerate(sequences):
+        try:
+            sequences[index] = stack_steps(sequence)
+        except (LookupError, ValueError) as error:
+            raise ValueError(f"The {name} of clip {index} change shape between steps.") from error
     try:
         layout = Layout.of_values(sequences) if space is None else Layout.of_space(space)
         clips = [[part.copy() for part in layout.split(sequence)] for sequence in sequences]

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -130,7 +130,7 @@ class Recording:
             if isinstance(value, _SCALARS):
                 self._numbers[name][step] = float(value)
         if terminated or truncated:
-            self.ending = ending_of(step + 1, terminated, info)
+            self.ending = Ending.of(step + 1, terminated, info.get(SUCCESS_KEY))
             # As arrays, finished episodes take a fraction of the memory.
             self.observations, self.actions = (
                 stack_steps(self.observations),
@@ -140,11 +140,6 @@ class Recording:
                 self.infos[name] = np.full(step + 1, np.nan)
                 self.infos[name][list(values)] = list(values.values())
             self._numbers.clear()
-
-
-def ending_of(steps: int, terminated: bool, info: Mapping[str, Any]) -> Ending:
-    success = info.get(SUCCESS_KEY)
-    return Ending(steps, bool(terminated), None if success is None else bool(success))
 
 
 def recorded_clips(recordings: Sequence[Recording]) -> Clips:

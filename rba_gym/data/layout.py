@@ -57,7 +57,7 @@ class Field:
 
     def accepts(self, other: "Field") -> bool:
         """Whether values of `other` mean the same as values of this field."""
-        if self.shape != other.shape:
+        if self.shape != other.shape and {self.shape, other.shape} != {(), (1,)}:
             return False
         if len(self.shape) > 1 and (self.dtype == "uint8") != (other.dtype == "uint8"):
             return False
@@ -65,6 +65,9 @@ class Field:
             return False
         if self.low and self.high and other.low and other.high:
             return np.allclose(self.low, other.low) and np.allclose(self.high, other.high)
+        # Categories inferred from data: every one that was seen must exist in a declared space.
+        if self.categories and other.categories and other.high:
+            return sum(self.categories[0]) - 1 <= other.high[0]
         return True
 
     def __str__(self) -> str:

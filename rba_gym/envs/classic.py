@@ -63,11 +63,6 @@ def bounce(clip: Clip) -> float:
     return float(100 * np.abs(np.diff(clip.observations[:, 0])).mean())
 
 
-def torso_height(clip: Clip) -> float:
-    """Mean height of the torso, in m."""
-    return float(clip.observations[1:, 0].mean())
-
-
 def never_falls(clip: Clip) -> bool:
     return clip.ending is not None and not clip.ending.terminated
 

@@ -65,11 +65,8 @@ class Chain:
 
     def truth(self, clips: Clips, model: AttributeModel | None = None) -> Truth:
         """True values on the model's reference clips, or else on those that `fit` would take."""
-        if model is None:
-            return Truth.of(self.measures, _reference(clips), self.success)
-        if not set(model.reference_ids) <= set(clips.ids):
-            raise ValueError("The model was fitted on other clips. Give the ones that `fit` got.")
-        return Truth.of(self.measures, clips[model.reference_ids], self.success)
+        reference = model.reference_in(clips) if model else _reference(clips)
+        return Truth.of(self.measures, reference, self.success)
 
     def label(self, clips: Clips, seed: int) -> Labels:
         """Simulated comparisons, among the clips whose episodes did not fail."""
@@ -92,10 +89,11 @@ class Chain:
 
         training = self.recipe.training
         tuned = read_toml(self.recipe.path(training.settings)) if training.settings else {}
-        options = {**training.model_dump(exclude={"settings", "targets"}), **changes}
+        options = {**training.model_dump(exclude={"settings", "targets", "from_corpus"}), **changes}
         make_reward(options["reward"])
-        # The recipe's settings are for its own algorithm, and would not suit another.
-        ours = tuned if options["algorithm"] == training.algorithm else {}
+        # The recipe's settings are for its own algorithm from scratch, and suit nothing else.
+        from_scratch = options.get("clips") is None
+        ours = tuned if from_scratch and options["algorithm"] == training.algorithm else {}
         settings = {**ours.get(self.env.id.split(":")[-1], {}), **changes.get("settings", {})}
         full_settings(options["algorithm"], settings)
         with opened_env(self.env) as env:

@@ -66,12 +66,18 @@ def _run(
     model = chain.fit(clips, labels, seed)
     model.save(out / "model.rba")
     on_model(model)
-    truth, tables = chain.truth(clips), []
-    for number, target in enumerate(recipe.training.targets):
-        agent = chain.train(model, target, seed, keep_best=False)
-        agent.save(out / f"agent-{number}.rba")
-        tables.append(evaluate(agent, truth=truth).assign(target=number))
-    results = pd.concat(tables, ignore_index=True)
+    truth, targets = chain.truth(clips), recipe.training.targets
+    if recipe.training.from_corpus:
+        agent = chain.train(model, None, seed, clips=clips)
+        agent.save(out / "agent-any.rba")
+        results = evaluate(agent, targets, truth=truth)
+    else:
+        tables = []
+        for number, target in enumerate(targets):
+            agent = chain.train(model, target, seed, keep_best=False)
+            agent.save(out / f"agent-{number}.rba")
+            tables.append(evaluate(agent, truth=truth).assign(target=number))
+        results = pd.concat(tables, ignore_index=True)
     write_table(out / "results.csv", results.columns, results.itertuples(index=False))
     save_figure(plot_results(recipe, truth, results), out / "results.png")
     return results

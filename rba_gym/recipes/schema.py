@@ -59,6 +59,7 @@ class Training(_Section):
     settings: str | None = None
     reward: str = "tracking"
     observe_target: bool = False
+    from_corpus: bool = False
     targets: list[dict[str, Share]] = []
 
 

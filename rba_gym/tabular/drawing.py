@@ -66,7 +66,7 @@ def draw(
             "size": 9,
             "bbox": {"fc": "white", "ec": "none", "pad": 1},
         }
-        axes.text(*_xy(middle), f"{chance}{mdp.reward[i]:+g}", **label, **centred)
+        axes.text(middle.real, middle.imag, f"{chance}{mdp.reward[i]:+g}", **label, **centred)
     return figure
 
 

@@ -18,7 +18,7 @@ from rba_gym.attributes.targets import (
     warn_if_unseen,
 )
 from rba_gym.data.clips import Ending
-from rba_gym.data.collection import ending_of
+from rba_gym.data.collection import SUCCESS_KEY
 from rba_gym.data.layout import Layout
 from rba_gym.rewards.protocol import RewardPlugin, Transitions
 from rba_gym.rewards.registry import make_reward
@@ -149,9 +149,8 @@ class Scorer:
 
     def ending(self, row: int, terminated: bool, info: Mapping[str, Any]) -> Ending:
         """Describe an episode that ends with the step about to be scored."""
-        return ending_of(
-            self._clock + 1 - (self._began[row] if self._began else 0), terminated, info
-        )
+        steps = self._clock + 1 - (self._began[row] if self._began else 0)
+        return Ending.of(steps, terminated, info.get(SUCCESS_KEY))
 
     def step(
         self,
