@@ -52,7 +52,7 @@ class StudentEnv(FiniteMDPEnv):
             WECHAT: {0: _outcomes(0, {CLASS_1: 1}), 1: _outcomes(-1, {WECHAT: 1})},
             SLEEP: {0: _outcomes(0, {SLEEP: 1}), 1: _outcomes(0, {SLEEP: 1})},
         }
-        positions = [(0, 0), (1.5, -0.5), (3, 0), (0, 1.3), (1.5, -1.8)]
+        positions = [(0, 0), (1.5, -0.5), (3, 0), (0, 1.3), (3.3, -1.5)]
         super().__init__(dynamics, CLASS_1, NAMES[:5], positions, check_render_mode(render_mode))
 
     def reset(
