@@ -72,9 +72,7 @@ def train(
         clips = clips.without_failures()
     cloned = clips if clips and clips.action_layout and algorithm != "dqn" else None
     fixed = None if target is None else checked_target(model, target)
-    # SB3 has no policy for Tuple observations, and observing the target flattens them.
-    is_tuple = any(isinstance(part, int) for part in model.inputs.observations.fields[0].key[:1])
-    observes = observe_target or fixed is None or cloned is not None or is_tuple
+    observes = observe_target or fixed is None or cloned is not None or _needs_flattening(model)
     cases = {"whole_episodes": model.timing.episodic, "cloned": cloned is not None}
     chosen = full_settings(algorithm, settings, [case for case, holds in cases.items() if holds])
     run = repr((model.uri, fixed, cloned and cloned.ids, steps, seed, algorithm, chosen))
@@ -105,6 +103,14 @@ def train(
         if keep_best:
             keeper.restore_best()
     return agent
+
+
+def _needs_flattening(model: AttributeModel) -> bool:
+    """SB3 cannot read Tuples, or categories that do not start at 0. The observer flattens them."""
+    return any(
+        isinstance(field.key[0], int) if field.key else any(start for start, _ in field.categories)
+        for field in model.inputs.observations.fields
+    )
 
 
 def _any_target(model: AttributeModel, rng: np.random.Generator) -> Target:

@@ -12,7 +12,7 @@ from rba_gym.attributes.model import AttributeModel
 
 Target = Mapping[str, float]
 TargetSampler = Callable[[np.random.Generator], Target]
-_NEAR = 0.2
+_NEAR_SCORE, _NEAR_RANK = 0.1, 0.15
 
 
 def checked_target(model: AttributeModel, target: Target) -> dict[str, float]:
@@ -44,10 +44,10 @@ def checked_target(model: AttributeModel, target: Target) -> dict[str, float]:
 def warn_if_unseen(model: AttributeModel, target: Target) -> None:
     """Warn about a combination of strengths that no reference clip comes near."""
     batch = Targets.of(model, [target])
-    by_rank = np.abs(model.reference_strengths - batch.strengths)
-    gaps = np.minimum(by_rank, np.abs(model.reference_scores - batch.scores))
-    distances = gaps[:, ~batch.free[0]].max(axis=1)
-    if len(target) > 1 and distances.min() > _NEAR:
+    by_rank = (np.abs(model.reference_strengths - batch.strengths) * ~batch.free).max(axis=1)
+    distances = (np.abs(model.reference_scores - batch.scores) * ~batch.free).max(axis=1)
+    # Ranks exaggerate gaps where clips crowd, and scores where they are sparse.
+    if len(target) > 1 and distances.min() > _NEAR_SCORE and by_rank.min() > _NEAR_RANK:
         seen = dict(
             zip(model.attributes, model.reference_strengths[distances.argmin()], strict=True)
         )
