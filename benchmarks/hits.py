@@ -98,6 +98,20 @@ def report(suite):
     print_table(columns.split("|"), rows)
 
 
+def report_verdicts(suite):
+    """How the verdict, which sees no true values, sorts the agents trained for one target."""
+    tables = [pd.read_csv(j.path) for j in suite if j.method in FROM_SCRATCH and j.path.exists()]
+    rows = []
+    for name, low, high in (
+        ("80% or more", 0.8, 1.1),
+        ("between", 0.5, 0.8),
+        ("under 50%", 0, 0.5),
+    ):
+        trusted = [rba_gym.verdict(t).trusted for t in tables if low <= t.coarse_hit.mean() < high]
+        rows.append([name, sum(trusted), len(trusted) - sum(trusted)])
+    print_table(["True coarse hits", "Trusted", "Doubted"], rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", choices=list(SUITES))
@@ -111,3 +125,4 @@ if __name__ == "__main__":
             pool(delayed(run)(job) for job in missing)
         print(f"## {name}\n")
         report(SUITES[name])
+    report_verdicts([job for name in arguments.suites for job in SUITES[name]])

@@ -20,7 +20,7 @@ def show_progress() -> Iterator[None]:
 @contextmanager
 def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the job's bar by a number of units."""
-    if not _shown.get():
+    if not _shown.get() or total < 2:
         yield lambda units: None
         return
     from rich.console import Console

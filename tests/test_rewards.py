@@ -10,6 +10,7 @@ import rba_gym
 from rba_gym import RBARewardWrapper
 from rba_gym.envs.lane_change import LaneChangeDemonstrator
 from rba_gym.rewards import TrackingReward, distil_global, reward_names
+from rba_gym.tabular import discounted_return
 
 
 def steady(x, y):
@@ -52,6 +53,17 @@ def test_the_right_average_by_unseen_means_pays_less(model, clips):
     signs = iter(np.resize([1, -1], 20))
     shaking, _ = play(env, lambda _: np.array([x, y + next(signs)], np.float32))
     assert 0 < shaking.sum() < 0.5 * play(env, steady(x, y))[0].sum()
+
+
+def test_an_ongoing_reward_does_not_pay_for_putting_off_success(model):
+    class Arriving(Drift):
+        def step(self, action):
+            observation, reward, _, over, _ = super().step(action)
+            return observation, reward, over, False, {"is_success": over}
+
+    envs = (RBARewardWrapper(env, model, TARGET) for env in (Arriving(10), Drift(1000)))
+    arriving, stalling = (discounted_return(play(env, steady(1, -0.5))[0], 0.99) for env in envs)
+    assert arriving == pytest.approx(stalling, rel=0.1)
 
 
 def test_a_free_attribute_does_not_change_closeness(model):

@@ -10,6 +10,8 @@ from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Ending
 from rba_gym.rewards.protocol import Transitions
 
+_FOR_EVER = 100.0  # What a reward repeated for ever is worth at SB3's default discount of 0.99.
+
 
 class TrackingReward:
     """Pays `closeness × evidence`, where
@@ -18,6 +20,7 @@ class TrackingReward:
         evidence  = 1 / (1 + the guide's surprise / tolerance)
 
     For ongoing attributes that is each step's reward. It is positive, so ending early never pays.
+    A step that ends the episode in success is paid as if it went on, so stalling does not either.
 
     For whole-episode attributes, the steps pay only an advance, for progress through the task.
     Finishing pays the rest of the evidence, in proportion to the final closeness. So an episode
@@ -48,6 +51,9 @@ class TrackingReward:
             phase = guided[:, -1] if self._guide else None
             return self._instalments(model.timing, batch.endings, results[0], results[1], phase)
         rewards: Array = results[0] / results[1]
+        for row, ending in batch.endings.items():
+            if ending.terminated and ending.success:
+                rewards[row] *= _FOR_EVER
         return rewards
 
     def clear(self, rows: Array) -> None:

@@ -69,7 +69,7 @@ class Scorer:
             "native_return",
             *(f"strength/{name}" for name in names),
         )
-        self.outcomes: dict[int, bool | None] = {}
+        self.outcomes: dict[int, bool] = {}
         self.strengths = np.full((rows, len(names)), 0.5)
         self._rng = np.random.default_rng()
         self._samplers: list[TargetSampler | None] = [None] * rows
@@ -192,7 +192,7 @@ class Scorer:
         rewards = self.plugin.rewards(self.model, batch, self._targets).astype(float)
         if self.native_weight:
             rewards += self.native_weight * native_rewards
-        if endings and self.model.timing.episodic:
+        if endings:
             self._remember(endings)
         if math.isnan(sum(rewards.tolist())):
             raise ValueError("The reward is NaN. Check the observation, the action and the plugin.")
@@ -204,7 +204,8 @@ class Scorer:
 
     def _remember(self, endings: dict[int, Ending]) -> None:
         for row, ending in endings.items():
-            self.outcomes[outcome_key(self._observations[row])] = ending.success
+            if ending.success is not None:
+                self.outcomes[outcome_key(self._observations[row])] = ending.success
         if len(self.outcomes) > 2 * _REMEMBERED_ENDINGS:
             self.outcomes = dict(list(self.outcomes.items())[-_REMEMBERED_ENDINGS:])
 
