@@ -20,6 +20,7 @@ from rba_gym.rewards import distil_global
 EPISODES, CONDITIONED_TARGETS = 10, 50
 FROM_SCRATCH = {
     "ppo": {},
+    "ppo-800k": {"steps": 800_000},
     "global": {"reward": "global"},
     "sac": {"algorithm": "sac", "steps": 60_000},
     "td3": {"algorithm": "td3", "steps": 60_000},
@@ -50,6 +51,7 @@ SUITES = {
     "classic": jobs(CLASSIC, ["ppo"], seeds=3, targets=5),
     "tasks": jobs(TASKS, ["ppo"], seeds=6),
     "off-policy": jobs(["pendulum"], ["sac", "td3"], seeds=3) + jobs(["cart-pole"], ["dqn"], 3),
+    "hopper": jobs(["hopper"], ["ppo-800k"], seeds=3),
     "global": jobs(QUICK, ["global"], seeds=3),
     "wrong-labels": jobs(QUICK, ["ppo"], seeds=3, wrong=[0.1]),
     "conditioned": jobs([*TASKS, *CLASSIC, "hopper"], ["clone", "train"], seeds=3),
