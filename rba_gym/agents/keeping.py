@@ -17,8 +17,7 @@ _WIDTH = 0.1
 def estimated_quality(agent: Agent, targets: list[Target], seed: int) -> float:
     """Mean closeness of the episodes to their targets, by the model alone; 0 if unfinished."""
     model, episodes = agent.model, agent.rollouts(targets, seed)
-    asked = Targets.of(model, targets)
-    distances = np.linalg.norm((model.scores(episodes) - asked.scores) * ~asked.free, axis=1)
+    distances = np.linalg.norm(Targets.of(model, targets).gaps(model.scores(episodes)), axis=1)
     finished = [model.timing.finished(clip.ending) for clip in episodes]
     return float(np.mean(np.exp(-distances / _WIDTH) * finished))
 

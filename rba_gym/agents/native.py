@@ -1,7 +1,6 @@
 """A corpus from nothing: the policies that ordinary training passes through."""
 
 import copy
-from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
@@ -23,11 +22,9 @@ class Snapshot:
         return self._normaliser
 
 
-def native_snapshots(
-    env: EnvSource, steps: int, count: int, seed: int, settings: Mapping[str, Any] | None = None
-) -> list[Snapshot]:
+def native_snapshots(env: EnvSource, steps: int, count: int, seed: int) -> list[Snapshot]:
     """Train PPO on the environment's own reward, and keep `count` evenly spaced policies."""
-    chosen = full_settings("ppo", settings, ["native"])
+    chosen = full_settings("ppo", cases=["native"])
     snapshots: list[Snapshot] = []
 
     def keep() -> None:

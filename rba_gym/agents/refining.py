@@ -63,7 +63,7 @@ def refine(
         )
         finished = episodes[np.array([model.timing.finished(clip.ending) for clip in episodes])]
         own = like_the_corpus(model, finished or episodes)
-        clips += own if clips.action_layout else own.without_actions()
+        clips += own
         try:
             for name, a, b in questions(model, own, len(share)):
                 labels += Labels.from_pairs(

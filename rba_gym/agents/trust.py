@@ -31,10 +31,8 @@ def warning_signs(
         outside: the share of steps that surprise the guide far more than the corpus's do.
     """
     asked = Targets.of(model, targets)
-    scores, spreads = (
-        model.scores(episodes),
-        np.column_stack(list(model.disagreement(episodes).values())),
-    )
+    scores = model.scores(episodes)
+    spreads = np.column_stack(list(model.disagreement(episodes).values()))
     outside = np.full(len(episodes), np.nan)
     for row, clip in enumerate(episodes if model.guide else ()):
         guide = BoundNetwork(model.guide, model.inputs.blocks[1].start, len(clip))
@@ -44,7 +42,7 @@ def warning_signs(
         errors = guide(model.inputs.rows(clip))[:, :-1]
         outside[row] = np.mean((errors**2).sum(axis=1) > _OUTSIDE_SURPRISE)
     return {
-        "estimated_miss": (np.abs(scores - asked.scores) * ~asked.free).max(axis=1),
+        "estimated_miss": asked.gaps(scores).max(axis=1),
         "disagreement": (spreads * ~asked.free).max(axis=1),
         "outside": outside,
     }

@@ -36,12 +36,13 @@ def questions(model: AttributeModel, clips: Clips, per_attribute: int) -> list[Q
 
 def like_the_corpus(model: AttributeModel, episodes: Clips) -> Clips:
     """Whole episodes as clips that can be compared with the model's reference clips."""
-    return episodes if model.timing.episodic else episodes.windows(round(model.timing.clip_steps))
+    clips = episodes if model.timing.episodic else episodes.windows(round(model.timing.clip_steps))
+    return clips if model.inputs.actions else clips.without_actions()
 
 
 def write_questions(model: AttributeModel, episodes: Clips, folder: Path) -> None:
     """Write the episodes as clips, and a label file about them with the answers left blank."""
     clips = like_the_corpus(model, episodes)
-    (clips if model.inputs.actions else clips.without_actions()).save(folder / "clips.rba")
+    clips.save(folder / "clips.rba")
     rows = [(*question, "") for question in questions(model, clips, _SUGGESTED)]
     write_table(folder / "questions.csv", Label._fields, rows)

@@ -45,7 +45,7 @@ def warn_if_unseen(model: AttributeModel, target: Target) -> None:
     """Warn about a combination of strengths that no reference clip comes near."""
     batch = Targets.of(model, [target])
     by_rank = (np.abs(model.reference_strengths - batch.strengths) * ~batch.free).max(axis=1)
-    distances = (np.abs(model.reference_scores - batch.scores) * ~batch.free).max(axis=1)
+    distances = batch.gaps(model.reference_scores).max(axis=1)
     # Ranks exaggerate gaps where clips crowd, and scores where they are sparse.
     if len(target) > 1 and distances.min() > _NEAR_SCORE and by_rank.min() > _NEAR_RANK:
         seen = dict(
@@ -78,3 +78,8 @@ class Targets:
         free = np.array([[name not in target for name in model.attributes] for target in targets])
         strengths = np.array([[t.get(name, 0.5) for name in model.attributes] for t in targets])
         return cls(strengths, model.scale.scores(strengths), free)
+
+    def gaps(self, scores: Array) -> Array:
+        """[B, A] how far [B, A] scores are from the targets; 0 where free."""
+        gaps: Array = np.abs(scores - self.scores) * ~self.free
+        return gaps

@@ -120,12 +120,8 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Train an agent for one target or, without --target, for all of them."""
-    from rba_gym.attributes.targets import checked_target
-
     check_output(out, source, model, clips, checkpoint)
     fitted, wanted = rba_gym.load(model), parse_target(target)
-    if wanted:
-        checked_target(fitted, wanted)
     options = _given(steps=steps, algorithm=algorithm, reward=reward, native_weight=native_weight)
     options |= _given(clips=clips, checkpoint=checkpoint, tensorboard=tensorboard)
     if is_recipe(source):

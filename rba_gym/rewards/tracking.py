@@ -86,8 +86,8 @@ class TrackingReward:
         self._steps += 1.0
         self._doubts += doubt
         evidence = self._steps / self._doubts
-        # No faster than usual, or dashing to a state that looks late, and failing there, would pay.
         before = self._phase
+        # No faster than usual, or dashing to a state that looks late, and failing there, would pay.
         on_time = np.minimum(self._phase + 1 / usual, 1.0)
         if phase is None or not timing.terminates:
             self._phase = on_time
