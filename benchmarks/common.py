@@ -26,6 +26,7 @@ def corpus(name, seed):
     paths = [STORE / "corpora" / f"{name}-{seed}-{part}.rba" for part in ("clips", "held-out")]
     if not all(path.exists() for path in paths):
         chain = chain_of(name)
+        chain.recipe.labels.mistake_rate = 0.1  # For widening: one corpus serves every row.
         chain.corpus(seed).save(paths[0])
         chain.held_out(seed, HELD_OUT_EPISODES).save(paths[1])
     return [Clips.load(path) for path in paths]

@@ -1,130 +1,139 @@
-"""Hit rates of trained agents, judged by true attributes.
+"""Hit rates of trained agents, judged by true attributes. It resumes where it stopped.
 
-python benchmarks/hits.py SUITE... [--workers 2]
+python benchmarks/hits.py [SUITE...] [--workers 2]
 """
 
 import argparse
-import time
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from common import SEEDS, STORE, TASKS, chain_of, corpus, print_table
-from joblib import Parallel, delayed
+from ceiling import with_true_model
+from common import SEEDS, STORE, TASKS, chain_of, corpus
 
 import rba_gym
-from rba_gym.data.tables import write_table
-from rba_gym.rewards import distil_global
+from rba_gym.rewards import TrackingReward, distil_global
+from rba_gym.sweeps.job import Job, Setup, run_job
+from rba_gym.sweeps.runner import run_missing
 
-EPISODES, CONDITIONED_TARGETS = 10, 50
-FROM_SCRATCH = {
-    "ppo": {},
-    "ppo-800k": {"steps": 800_000},
+EPISODES, TARGETS = 10, 50
+MAIN = (*TASKS, "pendulum", "half-cheetah", "hopper", "walker2d")
+UNTOUCHED = ("swimmer", "reacher")
+QUICK = ("lane-change", "walker", "pendulum", "half-cheetah")
+PAIR = ("lane-change", "pendulum")
+STEPS = {  # Where they are not 400,000.
+    "plain": {
+        "manipulator": 600_000,
+        "hopper": 1_000_000,
+        "walker2d": 1_000_000,
+        "cart-pole": 150_000,
+    },
+    "train": {"snake": 500_000, "hopper": 150_000, "walker2d": 150_000, "swimmer": 200_000},
+}
+SHARP = {"width": 0.15, "tolerance": 20.0}
+# What each variant changes: arguments of `train`, and of the job.
+VARIANTS = {
     "global": {"reward": "global"},
+    "clone": {"steps": 0, "keep_best": False},
     "sac": {"algorithm": "sac", "steps": 60_000},
     "td3": {"algorithm": "td3", "steps": 60_000},
-    "dqn": {"algorithm": "dqn", "steps": 150_000},
+    "dqn": {"algorithm": "dqn"},
+    "no evidence": {"reward": TrackingReward(tolerance=1e9)},
+    "no advance": {"reward": TrackingReward(advance=0)},
+    "no hints": {"reward": TrackingReward(**SHARP)},
+    "usual reward": {"reward": TrackingReward(discount=0.99)},
+    "steady noise": {"settings": {"noise": [0.15, 0.15]}},
+    "slow critic": {"settings": {"critic_rate": 1.0}},
+    "no trials": {"keep_best": False},
 }
-CONDITIONED = {"train": {"steps": 150_000}, "clone": {"steps": 0}}
 
 
-class Job(NamedTuple):
+class Run(NamedTuple):
+    """`path` is "plain" for PPO from scratch on one target, or "train" for a conditioned agent."""
+
+    path: str
     recipe: str
-    method: str
+    variant: str
     wrong: float
     seed: int
     target: int
 
     @property
-    def path(self):
-        return STORE / "hits" / ("_".join(map(str, self)) + ".csv")
+    def file(self):
+        return STORE / "hits" / ("_".join(map(str, self)).replace(" ", "-") + ".rba")
 
 
-def jobs(recipes, methods, seeds, targets=1, wrong=(0.0,)):
-    return [Job(*job) for job in product(recipes, methods, wrong, SEEDS[:seeds], range(targets))]
+def runs(path, recipes, variants=("ours",), wrong=(0.0,), targets=1):
+    cases = product(SEEDS[:3], range(targets), recipes, variants, wrong)
+    return [Run(path, recipe, v, w, seed, t) for seed, t, recipe, v, w in cases]
 
 
-CLASSIC = ("pendulum", "half-cheetah")
-QUICK = (*CLASSIC, "lane-change", "walker")
+BOTH = (0.0, 0.1)
 SUITES = {
-    "classic": jobs(CLASSIC, ["ppo"], seeds=3, targets=5),
-    "tasks": jobs(TASKS, ["ppo"], seeds=6),
-    "off-policy": jobs(["pendulum"], ["sac", "td3"], seeds=3) + jobs(["cart-pole"], ["dqn"], 3),
-    "hopper": jobs(["hopper"], ["ppo-800k"], seeds=3),
-    "global": jobs(QUICK, ["global"], seeds=3),
-    "wrong-labels": jobs(QUICK, ["ppo"], seeds=3, wrong=[0.1]),
-    "conditioned": jobs([*TASKS, *CLASSIC, "hopper"], ["clone", "train"], seeds=3),
+    "train": runs("train", MAIN, wrong=BOTH) + runs("train", MAIN, ["clone"], BOTH),
+    "plain": runs("plain", MAIN, wrong=BOTH),
+    "untouched": runs("train", UNTOUCHED, ["ours", "clone"], BOTH)
+    + runs("plain", UNTOUCHED, wrong=BOTH),
+    "baselines": runs("plain", PAIR, ["global"], BOTH)
+    + runs("train", PAIR, ["global"], BOTH)
+    + runs("plain", PAIR, ["ceiling", "3x"])
+    + runs("train", PAIR, ["ceiling", "3x"]),
+    "labels": runs("plain", PAIR, [f"{n} labels" for n in (25, 50, 100, 400)], [0.1])
+    + runs("plain", ["lane-change"], ["50 refined"], [0.1]),
+    "ablations": runs("plain", ["lane-change"], ["no evidence", "no advance", "states only"])
+    + runs("plain", ["half-cheetah"], ["no evidence", "no settling", "states only"])
+    + runs("train", ["walker"], ["no hints", "usual reward", "steady noise", "slow critic"])
+    + runs("train", ["half-cheetah"], ["no trials"]),
+    "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
+    + runs("plain", ["cart-pole"], ["dqn"]),
 }
+SUITES["quick"] = runs("train", QUICK, wrong=BOTH) + runs("plain", QUICK, wrong=BOTH)
 
 
-def run(job):
-    chain = chain_of(job.recipe)
-    chain.recipe.labels.mistake_rate = job.wrong
-    clips, held_out = corpus(job.recipe, job.seed)
-    truth = chain.truth(clips)
-    model = chain.fit(clips, chain.label(clips, job.seed), job.seed)
-    if job.method == "global":
-        model = distil_global(model, clips, job.seed)
-    order = np.random.default_rng(job.seed).permutation(len(held_out))
-    targets = [truth.target_like(held_out[i]) for i in np.resize(order, CONDITIONED_TARGETS)]
-    start = time.perf_counter()
-    if job.method in CONDITIONED:
-        agent = chain.train(model, None, job.seed, clips=clips, **CONDITIONED[job.method])
-        episodes = 1
-    else:
-        targets, options = [targets[job.target]], FROM_SCRATCH[job.method]
-        agent = chain.train(
-            model, targets[0], 10 * job.seed + job.target, keep_best=False, **options
-        )
-        episodes = EPISODES
-    seconds = time.perf_counter() - start
-    table = rba_gym.evaluate(agent, targets, truth=truth, episodes=episodes).assign(seconds=seconds)
-    write_table(job.path, table.columns, table.itertuples(index=False))
+def setup_of(run, chain, clips):
+    count, _, kind = run.variant.partition(" ")
+    budget = int(count) if kind in ("labels", "refined") else chain.recipe.labels.per_attribute
+    chain.recipe.labels.mistake_rate = run.wrong
+    labels = chain.label(clips, run.seed, budget // 2 if kind == "refined" else budget)
+    seen = clips.without_actions() if run.variant == "states only" else clips
+    model = chain.fit(seen, labels, run.seed)
+    if kind == "refined":
+        labeller = chain.labeller(clips, run.seed + 1)
+        options = {"budget": budget // 2, "seed": run.seed, "steps": 50_000}
+        model = rba_gym.refine(chain.env, model, clips, labels, labeller, **options).agent.model
+    if run.variant == "global":
+        model = distil_global(model, clips, run.seed)
+    if run.variant == "no settling":
+        model = replace(model, settling=0 * model.settling, timing=replace(model.timing, run_up=0))
+    setup = Setup(chain.env, model, clips, chain.truth(clips))
+    return with_true_model(setup) if run.variant == "ceiling" else setup
 
 
-def report(suite):
-    tables = [pd.read_csv(job.path).assign(**job._asdict()) for job in suite if job.path.exists()]
-    rows = []
-    for key, runs in pd.concat(tables).groupby(["recipe", "method", "wrong"], sort=False):
-        shares = [f"{runs[column].mean():.0%}" for column in ("coarse_hit", "fine_hit", "finished")]
-        by_seed = (
-            ", ".join(f"{100 * share:.0f}" for share in runs.groupby("seed")[column].mean())
-            for column in ("coarse_hit", "fine_hit")
-        )
-        error = runs.filter(like="error/").mean(axis=1).mean()
-        rows.append([*key[:2], *shares, f"{error:.1%}", *by_seed, f"{runs.seconds.max():.0f}"])
-    columns = (
-        "Recipe|Method|Coarse|Fine|Finished|Mean error|Coarse by seed|Fine by seed|Slowest (s)"
-    )
-    print_table(columns.split("|"), rows)
-
-
-def report_verdicts(suite):
-    """How the verdict, which sees no true values, sorts the agents trained for one target."""
-    tables = [pd.read_csv(j.path) for j in suite if j.method in FROM_SCRATCH and j.path.exists()]
-    rows = []
-    for name, low, high in (
-        ("80% or more", 0.8, 1.1),
-        ("between", 0.5, 0.8),
-        ("under 50%", 0, 0.5),
-    ):
-        trusted = [rba_gym.verdict(t).trusted for t in tables if low <= t.coarse_hit.mean() < high]
-        rows.append([name, sum(trusted), len(trusted) - sum(trusted)])
-    print_table(["True coarse hits", "Trusted", "Doubted"], rows)
+def result_of(run):
+    chain, (clips, held_out) = chain_of(run.recipe), corpus(run.recipe, run.seed)
+    setup = setup_of(run, chain, clips)
+    order = np.resize(np.random.default_rng(run.seed).permutation(len(held_out)), TARGETS)
+    targets = {number: setup.truth.target_like(held_out[i]) for number, i in enumerate(order)}
+    plain = run.path == "plain"
+    options = {"steps": STEPS[run.path].get(run.recipe, 400_000)}
+    options["steps"] *= 3 if run.variant == "3x" else 1
+    options |= {"keep_best": not plain, **VARIANTS.get(run.variant, {})}
+    algorithm, reward = options.pop("algorithm", "ppo"), options.pop("reward", "tracking")
+    if plain:
+        targets = {run.target: targets[run.target]}
+    job = Job(run.seed, algorithm, reward, targets, plain, EPISODES if plain else 1, options)
+    return run_job(setup, job)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="+", choices=list(SUITES))
-    parser.add_argument("--workers", type=int, default=2, help="0 reports what is done")
+    parser.add_argument("suites", nargs="*", default=list(SUITES), help=", ".join(SUITES))
+    parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
-    for name in arguments.suites:
-        if arguments.workers:
-            missing = [job for job in SUITES[name] if not job.path.exists()]
-            pool = Parallel(arguments.workers)
-            pool(delayed(corpus)(*key) for key in {(job.recipe, job.seed) for job in missing})
-            pool(delayed(run)(job) for job in missing)
-        print(f"## {name}\n")
-        report(SUITES[name])
-    report_verdicts([job for name in arguments.suites for job in SUITES[name]])
+    wanted = [run for name in arguments.suites for run in SUITES[name]]
+    failures = run_missing({run.file: partial(result_of, run) for run in wanted}, arguments.workers)
+    for file, reason in failures.items():
+        print(file.name, reason)
+    print("Print the tables with benchmarks/hit_tables.py.")

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent as Agent
     from rba_gym.agents.evaluation import Truth as Truth
     from rba_gym.agents.evaluation import evaluate as evaluate
+    from rba_gym.agents.growing import grow as grow
+    from rba_gym.agents.preferences import train_on_preferences as train_on_preferences
     from rba_gym.agents.refining import refine as refine
     from rba_gym.agents.replay import relabel_replay_buffer as relabel_replay_buffer
     from rba_gym.agents.training import train as train
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
     from rba_gym.data.labels import Labels as Labels
     from rba_gym.data.policies import Demonstrator as Demonstrator
     from rba_gym.progress import show_progress as show_progress
+    from rba_gym.steering.behaviours import Library as Library
+    from rba_gym.steering.session import Steering as Steering
+    from rba_gym.sweeps.sweeping import sweep as sweep
     from rba_gym.wrappers.single import RBARewardWrapper as RBARewardWrapper
     from rba_gym.wrappers.stack import set_target as set_target
     from rba_gym.wrappers.vec_env import RBAVecEnvWrapper as RBAVecEnvWrapper
@@ -38,20 +43,25 @@ _HOMES = {
     "Demonstrator": "data.policies",
     "Ending": "data.clips",
     "Labels": "data.labels",
+    "Library": "steering.behaviours",
     "RBARewardWrapper": "wrappers.single",
     "RBAVecEnvWrapper": "wrappers.vec_env",
     "RBAVectorWrapper": "wrappers.vector",
     "SimulatedLabeller": "data.labellers",
+    "Steering": "steering.session",
     "Truth": "agents.evaluation",
     "collect": "data.collection",
     "evaluate": "agents.evaluation",
     "fit": "attributes.fitting",
+    "grow": "agents.growing",
     "load": "attributes.model",
     "refine": "agents.refining",
     "relabel_replay_buffer": "agents.replay",
     "set_target": "wrappers.stack",
     "show_progress": "progress",
+    "sweep": "sweeps.sweeping",
     "train": "agents.training",
+    "train_on_preferences": "agents.preferences",
     "verdict": "agents.trust",
 }
 __all__ = list(_HOMES)

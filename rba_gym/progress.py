@@ -8,9 +8,9 @@ _shown = ContextVar("shown", default=False)
 
 
 @contextmanager
-def show_progress() -> Iterator[None]:
-    """Draw a bar on standard error for each long job started inside this block."""
-    token = _shown.set(True)
+def show_progress(shown: bool = True) -> Iterator[None]:
+    """Draw a bar on standard error for each long job started inside this block, or hide them."""
+    token = _shown.set(shown)
     try:
         yield
     finally:

@@ -12,6 +12,7 @@ from toys import TARGET, Drift, Sampled, all_spaces, lateral, pace
 import rba_gym
 from rba_gym import Agent, Clips, Ending, RBARewardWrapper, RBAVecEnvWrapper, Truth
 from rba_gym.agents import keeping
+from rba_gym.agents.aiming import Aim
 from rba_gym.agents.evaluation import judge
 from rba_gym.envs.lane_change import LaneChangeDemonstrator
 
@@ -108,7 +109,7 @@ def test_an_interrupted_run_resumes_and_another_run_is_refused(model, tmp_path, 
 
     def interrupting(keeper):
         seen.append(keeper._agent.learner.num_timesteps)
-        if len(seen) == 6:
+        if len(seen) == 4:
             raise KeyboardInterrupt
         return check(keeper)
 
@@ -116,7 +117,7 @@ def test_an_interrupted_run_resumes_and_another_run_is_refused(model, tmp_path, 
     with pytest.raises(KeyboardInterrupt):
         train()
     train()
-    assert seen == [0, 128, 256, 384, 512, 640, 640, 768, 896, 1024]
+    assert seen == [0, 256, 512, 768, 768, 1024]
     with pytest.raises(ValueError, match="other arguments"):
         train(seed=1)
 
@@ -251,3 +252,45 @@ def test_sb3s_usual_settings_train_and_save(model, tmp_path):
     agent = rba_gym.train("Drift-v0", model, TARGET, steps=64, settings=settings)
     agent.save(tmp_path / "agent")
     assert Agent.load(tmp_path / "agent").rollout().ids == agent.rollout().ids
+
+
+def test_the_aim_fills_in_free_attributes_as_the_corpus_does_and_cancels_a_bias(model, rng):
+    diagonal = np.repeat(np.linspace(0, 1, 50)[:, None], 2, axis=1)
+    aim = Aim.straight(model, diagonal, rng)
+
+    def shown(aim, scores):
+        asked = np.where(np.isnan(scores), -1, model.scale.strengths(np.nan_to_num([scores]))[0])
+        observation = np.concatenate([np.ones(4), asked, [0.5, 0.5]])
+        return model.scale.scores(aim.applied(observation)[None, 4:6])[0]
+
+    assert shown(aim, np.array([0.8, np.nan])) == pytest.approx([0.8, 0.8], abs=0.01)
+    corrected = aim.corrected(diagonal, diagonal + np.array([0.06, -0.04]))
+    assert shown(corrected, np.array([0.5, 0.5])) == pytest.approx([0.44, 0.54], abs=0.005)
+
+
+def test_a_cloned_agent_ends_with_little_noise_and_a_faster_critic(conditioned):
+    actor, critic = conditioned.learner.policy.optimizer.param_groups
+    assert critic["lr"] == pytest.approx(6 * actor["lr"])
+    assert not {id(p) for p in actor["params"]} & {id(p) for p in critic["params"]}
+    longer = rba_gym.train(
+        Drift,
+        conditioned.model,
+        steps=1_280,
+        keep_best=False,
+        settings={**SMALL, "noise": [0.5, 0.01]},
+    )
+    assert longer.learner.policy.log_std.exp().tolist() == pytest.approx([0.0243] * 2, rel=0.01)
+
+
+def test_a_corpus_grows_from_one_policy_past_its_edges_within_the_budget():
+    labeller = rba_gym.SimulatedLabeller({"pace": pace})
+    options = {"budget": 100, "episodes": 90, "window": 10, "steps": 40_000}
+    clips, labels = rba_gym.grow(
+        Drift, labeller, ["pace"], lambda _: np.float32([0.5, 0]), **options
+    )
+    varied, explored = (
+        np.array([pace(clip) for clip in part]) for part in (clips[:120], clips[120:])
+    )
+    assert len(labels) == labeller.asked["pace"] == 100
+    assert varied.std() > 0.05
+    assert explored.std() > 1.15 * varied.std()

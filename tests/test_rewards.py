@@ -4,7 +4,7 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 import pytest
-from toys import TARGET, Drift, lateral, pace, play
+from toys import TARGET, Drift, drifting, lateral, pace, play
 
 import rba_gym
 from rba_gym import RBARewardWrapper
@@ -137,7 +137,40 @@ def test_a_plugin_of_another_package_is_found_by_its_entry_point(model, tmp_path
 
 
 def test_an_unknown_reward_lists_the_known_ones(model):
-    with pytest.raises(ValueError, match="Installed: global, tracking"):
+    with pytest.raises(ValueError, match="Installed: global, local, preference, tracking"):
         RBARewardWrapper(Drift(), model, TARGET, "trackin")
     with pytest.raises(ValueError, match="not a reward plugin"):
         RBARewardWrapper(Drift(), model, TARGET, TrackingReward)
+
+
+def test_a_slow_start_is_made_up_for_and_not_hurried():
+    class Sluggish(Drift):
+        """It cannot move in its first 10 steps of 40."""
+
+        def step(self, action):
+            return super().step(action * (self.left <= 30))
+
+    clips = rba_gym.collect(lambda: Sluggish(40), drifting(), episodes=60, window=10)
+    model = rba_gym.fit(clips, rba_gym.SimulatedLabeller({"pace": pace}).label(clips), guide=False)
+    still = model.scores(clips[0])
+    # Three quarters of an episode have to do the moving of the whole.
+    assert model.levels(still + 0.3) - still == pytest.approx(0.4, abs=1e-3)
+    env = RBARewardWrapper(Sluggish(40), model, {"pace": 0.9})
+    rewards, _ = play(env, lambda _: np.zeros(2, np.float32))
+    assert rewards[0] > 0.99
+    assert rewards[-1] < 0.3
+
+
+def test_a_corpus_with_no_start_up_gets_no_allowance(model):
+    assert not model.settling.any()
+    assert model.timing.run_up == 0
+
+
+def test_hints_cancel_in_the_discounted_return():
+    def rewards(reward):
+        env = RBARewardWrapper(gym.make("LaneChange-v0"), "lane-change", {"gap": 0.3}, reward)
+        return play(env, LaneChangeDemonstrator().begin(env, np.random.default_rng(0)))[0]
+
+    hints = rewards(TrackingReward(discount=0.9)) - rewards(TrackingReward())
+    assert np.abs(hints).max() > 0.01
+    assert hints @ 0.9 ** np.arange(len(hints)) == pytest.approx(0, abs=1e-9)

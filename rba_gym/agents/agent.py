@@ -1,7 +1,7 @@
 """A trained policy, together with all that is needed to run it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from rba_gym.agents.aiming import Aim
 from rba_gym.agents.algorithms import ACTIVATIONS, build_algorithm, restore, state_of
 from rba_gym.agents.rollouts import roll_out
 from rba_gym.arrays import Array, FilePath
@@ -19,7 +20,7 @@ from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource, NamedEnv, make_env, opened_env
-from rba_gym.storage import Format, Header, atomic_write, locate
+from rba_gym.storage import Format, Header, atomic_write, locate, under_prefix, with_prefix
 from rba_gym.wrappers.single import RBARewardWrapper
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
@@ -36,6 +37,8 @@ class Agent:
         learner: the SB3 algorithm. Its observations are normalised if the settings say so.
         target: the one target that it was trained for, or None if it takes any.
         observes_target: whether its observations include the target and the running strengths.
+        curve: (steps, quality) at each trial of its training: the model's view, from 0 to 1.
+        aim: turns the observed target into the goal that the policy is shown.
     """
 
     learner: BaseAlgorithm = field(repr=False)
@@ -45,6 +48,8 @@ class Agent:
     settings: dict[str, Any] = field(repr=False)
     target: dict[str, float] | None
     observes_target: bool
+    curve: list[tuple[int, float]] = field(default_factory=list, repr=False)
+    aim: Aim | None = field(default=None, repr=False)
 
     def wrap(self, env: gym.Env[Any, Any], target: Target | None = None) -> RBARewardWrapper:
         """The environment as `predict` expects it. `set_target` on it steers the agent."""
@@ -59,6 +64,8 @@ class Agent:
         deterministic: bool = True,
     ) -> tuple[Any, Any]:
         """SB3's `predict`, for one or many observations of a `wrap`ped environment."""
+        if self.aim:
+            observation = self.aim.applied(observation)
         if normaliser := self.learner.get_vec_normalize_env():
             observation = normaliser.normalize_obs(observation)
         return self.learner.predict(observation, state, episode_start, deterministic)
@@ -88,6 +95,15 @@ class Agent:
             )
         return checked
 
+    def state(self) -> dict[str, Array]:
+        """A copy of everything that training changes."""
+        return {**state_of(self.learner), **with_prefix("aim", self.aim.arrays if self.aim else {})}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        restore(self.learner, state)
+        if arrays := under_prefix("aim", state):
+            self.aim = Aim(self.model, **arrays)
+
     def save(self, path: FilePath) -> None:
         """Write the policy, its normalisation, its model and its target to one pickle-free file."""
         env = NamedEnv(self.env) if isinstance(self.env, str) else self.env
@@ -101,7 +117,7 @@ class Agent:
         }
         model = np.frombuffer(self.model.to_bytes(), np.uint8)
         with atomic_write(path) as file:
-            _FORMAT.write(file, header, {"model": model, **state_of(self.learner)})
+            _FORMAT.write(file, header, {"model": model, **self.state()})
 
     @classmethod
     def load(cls, path: FilePath, env: EnvSource | None = None) -> "Agent":
@@ -125,8 +141,9 @@ class Agent:
             venv = RBAVecEnvWrapper(base, model, target, observe_target=observes)
             small = {} if algorithm == "ppo" else {"buffer_size": 1}
             learner = build_algorithm(algorithm, {**settings, **small, "anneal": False}, venv, None)
-        restore(learner, arrays)
-        return cls(learner, model, source, algorithm, settings, target, observes)
+        agent = cls(learner, model, source, algorithm, settings, target, observes)
+        agent.restore(arrays)
+        return agent
 
 
 def _activation_name(value: Any) -> str:

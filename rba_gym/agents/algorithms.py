@@ -16,10 +16,11 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rba_gym.arrays import Array
+from rba_gym.data.collection import EnvSource, opened_env
 from rba_gym.storage import under_prefix, with_prefix
 
 _ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "td3": TD3, "dqn": DQN}
-_OURS = ("envs", "normalise", "anneal")
+_OURS = ("envs", "normalise", "anneal", "critic_rate", "noise")
 ACTIVATIONS = {
     name.lower(): getattr(torch.nn, name) for name in torch.nn.modules.activation.__all__
 }
@@ -42,7 +43,14 @@ def full_settings(
     return {**settings, **(changes or {})}
 
 
-def check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
+def check_choice(env: EnvSource, algorithm: str, changes: Mapping[str, Any] | None) -> None:
+    """Refuse now an algorithm or settings that training on `env` would refuse later."""
+    full_settings(algorithm, changes)
+    with opened_env(env) as world:
+        _check_action_space(algorithm, world.action_space)
+
+
+def _check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
     needed = {"sac": spaces.Box, "td3": spaces.Box, "dqn": spaces.Discrete}.get(algorithm)
     if needed and not isinstance(space, needed):
         raise ValueError(f"{algorithm} needs {needed.__name__} actions, not {space}. Use ppo.")
@@ -51,7 +59,7 @@ def check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
 def build_algorithm(
     algorithm: str, settings: Mapping[str, Any], venv: VecEnv, seed: int | None
 ) -> BaseAlgorithm:
-    check_action_space(algorithm, venv.action_space)
+    _check_action_space(algorithm, venv.action_space)
     options = {name: value for name, value in settings.items() if name not in _OURS}
     space = venv.observation_space
     if settings["normalise"]:

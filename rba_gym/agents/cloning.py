@@ -8,9 +8,8 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from rba_gym.agents.algorithms import observation_statistics
-from rba_gym.attributes.guide import hindsight_goals
+from rba_gym.attributes.hindsight import hindsight_goals
 from rba_gym.attributes.model import AttributeModel
-from rba_gym.attributes.networks import random_free
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clips
 from rba_gym.progress import progress_bar
@@ -84,7 +83,7 @@ def _demonstrations(scorer: Scorer, clips: Clips, rng: np.random.Generator) -> t
     observations = layout.join([np.concatenate(parts) for parts in fields])
     actions = np.concatenate([clip.actions[steps] for clip, steps in zip(clips, kept, strict=True)])
     asked = np.repeat(strengths, [len(steps) for steps in kept], axis=0)
-    targets = Targets(asked, model.scale.scores(asked), random_free(rng, *asked.shape))
+    targets = Targets(asked, model.scale.scores(asked), np.zeros(asked.shape, bool))
     # True running strengths would give the target away, and a clone that copied them would keep
     # up whatever it happened to be doing. It sees unrelated ones, and so learns to ignore them.
     unrelated = rng.uniform(-0.5, 1.5, asked.shape)

@@ -47,12 +47,13 @@ class Truth:
     def range(self, name: str) -> float:
         return float(np.ptp(self.reference[name]))
 
+    def strengths(self, name: str, values: Array) -> Array:
+        """The ranks of true values among the reference clips."""
+        return np.asarray(percentileofscore(self.reference[name], values, "mean")) / 100
+
     def target_like(self, clip: Clip) -> dict[str, float]:
         """The target that stands for this clip's true values."""
-        return {
-            name: float(percentileofscore(self.reference[name], measure(clip), "mean")) / 100
-            for name, measure in self.measures.items()
-        }
+        return {x: float(self.strengths(x, np.array(f(clip)))) for x, f in self.measures.items()}
 
 
 def judge(
@@ -62,8 +63,9 @@ def judge(
 
     The columns are `finished`, `steps`, `native_return`, those of `warning_signs`, and for each
     attribute the `asked/` (NaN if free) and the model's `estimated/` strength. With a truth there
-    are also `wanted/` and `achieved/` true values, their `error/` as a share of the true range,
-    `coarse_hit` and `fine_hit`: a finished episode with every targeted error within 10% or 5%.
+    are also `wanted/` and `achieved/` true values, the `true_strength/`, the `error/` as a share
+    of the true range and its mean `error`, and `coarse_hit` and `fine_hit`: a finished episode with
+    every targeted error within 10% or 5%.
     """
     if truth and truth.success:
         episodes = episodes.judged(truth.success)
@@ -87,8 +89,10 @@ def judge(
         wanted = np.array([truth.wanted(name, t[name]) if name in t else np.nan for t in targets])
         achieved = np.array([measure(clip) for clip in episodes])
         table[f"wanted/{name}"], table[f"achieved/{name}"] = wanted, achieved
+        table[f"true_strength/{name}"] = truth.strengths(name, achieved)
         table[f"error/{name}"] = error = np.abs(achieved - wanted) / truth.range(name)
         worst = np.where(np.isnan(wanted), worst, np.maximum(worst, error))
+    table["error"] = table[[f"error/{name}" for name in truth.measures]].mean(axis=1)
     table["coarse_hit"] = table["finished"] & (worst <= COARSE)
     table["fine_hit"] = table["finished"] & (worst <= FINE)
     return table

@@ -5,21 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from rba_gym.agents.agent import Agent
-from rba_gym.agents.algorithms import restore, state_of
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.targets import Target, Targets
 from rba_gym.storage import Format, atomic_write, under_prefix, with_prefix
 
 _FORMAT = Format("checkpoint", 1)
-_WIDTH = 0.1
-
-
-def estimated_quality(agent: Agent, targets: list[Target], seed: int) -> float:
-    """Mean closeness of the episodes to their targets, by the model alone; 0 if unfinished."""
-    model, episodes = agent.model, agent.rollouts(targets, seed)
-    distances = np.linalg.norm(Targets.of(model, targets).gaps(model.scores(episodes)), axis=1)
-    finished = [model.timing.finished(clip.ending) for clip in episodes]
-    return float(np.mean(np.exp(-distances / _WIDTH) * finished))
+_WIDTH = 0.07
+_CORRECTIONS = 2
 
 
 class Keeper:
@@ -36,6 +28,7 @@ class Keeper:
         self._path = None if path is None else Path(path)
         self._best: dict[str, Array] = {}
         self._best_quality = -np.inf
+        self._asked, self._trials = Targets.of(agent.model, targets), 0
 
     def resume(self) -> bool:
         """Take up a stored run, if there is one."""
@@ -47,23 +40,50 @@ class Keeper:
                 f"{str(self._path)!r} is from a run with other arguments. Repeat those, or give "
                 "another checkpoint path."
             )
-        restore(self._agent.learner, under_prefix("latest", arrays))
+        self._agent.restore(under_prefix("latest", arrays))
         self._agent.learner.num_timesteps = header["steps"]
+        self._agent.curve = [tuple(point) for point in header["curve"]]
         self._best, self._best_quality = under_prefix("best", arrays), header["best_quality"]
         return True
 
     def check(self) -> float:
-        latest = state_of(self._agent.learner)
-        quality = estimated_quality(self._agent, self._targets, self._seed)
-        if quality >= self._best_quality:
-            self._best, self._best_quality = latest, quality
+        """The present policy's quality, which joins the agent's learning curve."""
+        latest, quality = self._agent.state(), self._trial()[0]
+        steps = self._agent.learner.num_timesteps
+        self._agent.curve = [*(x for x in self._agent.curve if x[0] < steps), (steps, quality)]
         if self._path:
-            steps = self._agent.learner.num_timesteps
             header = {"run": self._run, "steps": steps, "best_quality": self._best_quality}
             arrays = {**with_prefix("latest", latest), **with_prefix("best", self._best)}
             with atomic_write(self._path) as file:
-                _FORMAT.write(file, header, arrays)
+                _FORMAT.write(file, {**header, "curve": self._agent.curve}, arrays)
         return quality
 
-    def restore_best(self) -> None:
-        restore(self._agent.learner, self._best)
+    def finish(self) -> None:
+        """Leave the agent as the best of all its trials, including some with a corrected aim.
+
+        The last policy gets that chance too: a steady bias can hide that it is the most precise.
+        """
+        agent = self._agent
+        latest = agent.state()
+        same = all(np.array_equal(latest[name], self._best[name]) for name in latest)
+        for state in [] if agent.aim is None else [latest] if same else [latest, self._best]:
+            agent.restore(state)
+            for _ in range(_CORRECTIONS):
+                assert agent.aim
+                _, scores, finished = self._trial()
+                agent.aim = agent.aim.corrected(self._asked.scores[finished], scores[finished])
+            self._trial()
+        agent.restore(self._best)
+
+    def _trial(self) -> tuple[float, Array, Array]:
+        """The episodes' mean closeness by the model, their scores, and which of them finished."""
+        self._trials += 1  # New starts each time, or a correction would be judged on its own data.
+        episodes = self._agent.rollouts(self._targets, self._seed + self._trials)
+        model = self._agent.model
+        scores = model.scores(episodes)
+        finished = np.array([model.timing.finished(clip.ending) for clip in episodes])
+        misses = (self._asked.gaps(scores) ** 2).sum(axis=1)
+        quality = float(np.mean(finished / (1 + misses / _WIDTH**2)))
+        if quality >= self._best_quality:
+            self._best, self._best_quality = self._agent.state(), quality
+        return quality, scores, finished

@@ -1,13 +1,16 @@
-"""A corpus from nothing: the policies that ordinary training passes through."""
+"""Ordinary training on an environment's own reward, as a baseline and as a source of clips."""
 
 import copy
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from rba_gym.agents.agent import Agent
 from rba_gym.agents.algorithms import build_algorithm, full_settings
-from rba_gym.agents.training import learn, make_vec_env
+from rba_gym.agents.training import DEFAULT_STEPS, learn, make_vec_env
+from rba_gym.attributes.model import AttributeModel
 from rba_gym.data.collection import EnvSource
 
 
@@ -35,3 +38,21 @@ def native_snapshots(env: EnvSource, steps: int, count: int, seed: int) -> list[
         learner = build_algorithm("ppo", chosen, venv, seed)
         learn(learner, steps, "Training on the native reward", keep)
     return snapshots
+
+
+def native_agent(
+    env: EnvSource,
+    model: AttributeModel,
+    *,
+    seed: int,
+    algorithm: str,
+    steps: int = DEFAULT_STEPS,
+    settings: Mapping[str, Any] | None = None,
+    **_: Any,
+) -> Agent:
+    """An agent that knows nothing of the model, which only scores its episodes."""
+    chosen = full_settings(algorithm, settings, ["native"])
+    with closing(make_vec_env(env, chosen["envs"])) as venv:
+        learner = build_algorithm(algorithm, chosen, venv, seed)
+        learn(learner, steps, "Training on the native reward", lambda: None)
+    return Agent(learner, model, env, algorithm, chosen, {model.attributes[0]: 0.5}, False)

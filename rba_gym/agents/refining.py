@@ -11,9 +11,10 @@ from rba_gym.attributes.asking import like_the_corpus, questions
 from rba_gym.attributes.fitting import fit
 from rba_gym.attributes.model import ModelSource, load
 from rba_gym.attributes.targets import Target
-from rba_gym.data.clips import Clip, Clips
+from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource
-from rba_gym.data.labels import ANSWERS, Labels
+from rba_gym.data.labellers import Labeller, ask
+from rba_gym.data.labels import Labels
 
 _EPISODES = 32
 
@@ -31,7 +32,7 @@ def refine(
     model: ModelSource,
     clips: Clips,
     labels: Labels,
-    labeller: Callable[[str, Clip, Clip], str],
+    labeller: Labeller,
     *,
     budget: int = 100,
     rounds: int = 2,
@@ -46,7 +47,7 @@ def refine(
 
     Args:
         clips, labels: those that the model was fitted on.
-        labeller: from an attribute and two clips to "a", "b" or "tie".
+        labeller: from an attribute and two clips to "a", "b", "tie", or None if it cannot tell.
         budget: how many questions to ask for each attribute, over all rounds.
         on_round: called with all the clips and labels so far after each round's questions, even
             if they are interrupted. Save a person's answers here.
@@ -65,27 +66,13 @@ def refine(
         own = like_the_corpus(model, finished or episodes)
         clips += own
         try:
-            for name, a, b in questions(model, own, len(share)):
-                labels += Labels.from_pairs(
-                    [(name, a, b, _answer(labeller, name, clips[a], clips[b]))]
-                )
+            labels = ask(labeller, clips, questions(model, own, len(share)), labels)
         except BaseException as error:
-            vars(error).update(clips=clips, labels=labels)
-            error.add_note("The answers so far are in this exception's `clips` and `labels`.")
+            labels = getattr(error, "labels", labels)
             raise
         finally:
             if on_round:
                 on_round(clips, labels)
-        model = fit(clips, labels, seed, reference=reference)
+        model = fit(clips, labels, seed, reference=reference, descriptions=model.descriptions)
     agent = train(env, model, target, clips=corpus, seed=seed + rounds, **training)
     return Refinement(agent, clips, labels)
-
-
-def _answer(labeller: Callable[[str, Clip, Clip], str], attribute: str, a: Clip, b: Clip) -> str:
-    answer = str(labeller(attribute, a, b)).strip().lower()
-    if answer not in ANSWERS:
-        raise ValueError(
-            f"The labeller answered {answer!r} about {attribute!r} in {a.id} and {b.id}. "
-            "It must answer 'a', 'b' or 'tie'."
-        )
-    return answer

@@ -1,34 +1,40 @@
 """Training an SB3 agent on the wrapper."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 from threadpoolctl import threadpool_limits
 
 from rba_gym.agents.agent import Agent
+from rba_gym.agents.aiming import Aim
 from rba_gym.agents.algorithms import build_algorithm, full_settings
-from rba_gym.agents.cloning import actor_parameters, clone
+from rba_gym.agents.cloning import clone
 from rba_gym.agents.keeping import Keeper
-from rba_gym.arrays import FilePath
-from rba_gym.attributes.model import AttributeModel, ModelSource, load
-from rba_gym.attributes.networks import random_free
+from rba_gym.agents.tuning import FineTuning
+from rba_gym.arrays import Array, FilePath
+from rba_gym.attributes.hindsight import hindsight_goals
+from rba_gym.attributes.model import AttributeModel, ModelSource, Timing, load
 from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource, make_env
+from rba_gym.extras import require
 from rba_gym.progress import progress_bar
 from rba_gym.rewards.protocol import RewardPlugin
+from rba_gym.rewards.tracking import TrackingReward
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
-_CHECKS = 8
-_CRITIC_WARM_UP = 0.1
+DEFAULT_STEPS = 500_000
+_CHECKS = 4
+_REFERENCE_SHARE = 0.15
+_CLONE_WIDTH, _CLONE_TOLERANCE = 0.15, 20.0
 
 
 def train(
@@ -37,13 +43,14 @@ def train(
     target: Target | None = None,
     *,
     clips: Clips | FilePath | None = None,
-    steps: int = 500_000,
+    steps: int = DEFAULT_STEPS,
     seed: int = 0,
     algorithm: str = "ppo",
     reward: str | RewardPlugin = "tracking",
     native_weight: float = 0.0,
     observe_target: bool = False,
     settings: Mapping[str, Any] | None = None,
+    spread: float = 0.04,
     keep_best: bool = True,
     checkpoint: FilePath | None = None,
     tensorboard: FilePath | None = None,
@@ -58,6 +65,7 @@ def train(
             except DQN's.
         algorithm: "ppo", "sac", "td3" or "dqn".
         settings: changes to the algorithm's defaults, which are in `agents/defaults.toml`.
+        spread: how far the drawn targets stray from what the corpus shows, in score ranges.
         keep_best: return the policy, the starting one included, that came closest to its
             targets in periodic trials, as the model judges. Otherwise return the last.
         checkpoint: a file that is kept up to date, from which the same call resumes.
@@ -73,36 +81,57 @@ def train(
     cloned = clips if clips and clips.action_layout and algorithm != "dqn" else None
     fixed = None if target is None else checked_target(model, target)
     observes = observe_target or fixed is None or cloned is not None or _needs_flattening(model)
-    cases = {"whole_episodes": model.timing.episodic, "cloned": cloned is not None}
-    chosen = full_settings(algorithm, settings, [case for case, holds in cases.items() if holds])
+    chosen = full_settings(algorithm, settings, _cases(model.timing, cloned is not None))
     run = repr((model.uri, fixed, cloned and cloned.ids, steps, seed, algorithm, chosen))
     run += repr((reward if isinstance(reward, str) else type(reward), native_weight, observes))
+    run += repr(spread)
     if tensorboard is not None:
-        if not find_spec("tensorboard"):
-            raise ModuleNotFoundError("Logging needs TensorBoard: pip install tensorboard")
+        require("tensorboard", "tensorboard")
         chosen["tensorboard_log"] = str(tensorboard)
     rng = np.random.default_rng(seed)
-    sampler = partial(_any_target, model)
+    if reward == "tracking" and cloned:
+        # A clone already does the task near the corpus, so the reward can press for precision.
+        reward = TrackingReward(
+            _CLONE_WIDTH, _CLONE_TOLERANCE, discount=chosen["gamma"], run_up=False
+        )
+    goals = hindsight_goals(clips, model.scores(clips)) if clips else model.reference_scores
+    sampler = partial(_any_target, model, goals, spread)
     with closing(make_vec_env(env, chosen["envs"])) as base, threadpool_limits(1):
         venv = RBAVecEnvWrapper(base, model, fixed or sampler, reward, native_weight, observes)
         learner = build_algorithm(
             algorithm, chosen, VecMonitor(venv) if tensorboard else venv, seed
         )
         agent = Agent(learner, model, env, algorithm, chosen, fixed, observes)
-        # Trials take about a fifth as many steps as the training does.
-        trials = int(np.clip(steps / (5 * _CHECKS * model.timing.episode_steps[1]), 16, 128))
-        targets: list[Target] = [fixed or sampler(rng) for _ in range(trials)]
-        keeper = Keeper(agent, targets, seed, hashlib.sha256(run.encode()).hexdigest(), checkpoint)
+        if fixed is None:
+            agent.aim = Aim.straight(model, goals, rng)
+        # All trials together take about a third as many steps as the training does.
+        trials = int(np.clip(steps / (30 * model.timing.episode_steps[1]), 48, 256))
+        targets = [fixed] * trials if fixed else model.targets_at(rng.choice(goals, trials))
+        digest = hashlib.sha256(run.encode()).hexdigest()
+        keeper = Keeper(agent, list[Target](targets), seed, digest, checkpoint)
         checking = keep_best or checkpoint is not None
         if not keeper.resume():
             if cloned:
                 clone(learner, venv.scorer, cloned, rng)
             if checking:
                 keeper.check()
-        _improve(learner, steps, cloned is not None, keeper if checking else None)
+        if learner.num_timesteps < steps:
+            tuning = FineTuning(chosen, steps, cloned is not None)
+            _improve(learner, steps, tuning, keeper if checking else None)
         if keep_best:
-            keeper.restore_best()
+            keeper.finish()
     return agent
+
+
+def _cases(timing: Timing, cloned: bool) -> list[str]:
+    """The sections of `defaults.toml` that apply."""
+    cases = {
+        "whole_episodes": timing.episodic,
+        "long_run_up": timing.run_up > timing.clip_steps,
+        "cloned": cloned,
+        "cloned_ongoing": cloned and not timing.episodic,
+    }
+    return [case for case, holds in cases.items() if holds]
 
 
 def _needs_flattening(model: AttributeModel) -> bool:
@@ -113,30 +142,24 @@ def _needs_flattening(model: AttributeModel) -> bool:
     )
 
 
-def _any_target(model: AttributeModel, rng: np.random.Generator) -> Target:
-    free = random_free(rng, 1, len(model.attributes))[0]
-    asked = zip(model.sample_target(rng).items(), free, strict=True)
-    return dict(item for item, left_out in asked if not left_out)
+def _any_target(
+    model: AttributeModel, goals: Array, spread: float, rng: np.random.Generator
+) -> Target:
+    """Mostly near one of the [N, A] goals, and sometimes near any reference clip."""
+    centres = goals if rng.random() > _REFERENCE_SHARE else model.reference_scores
+    return model.targets_at(rng.normal(centres[rng.integers(len(centres))], spread)[None])[0]
 
 
-def _improve(learner: BaseAlgorithm, steps: int, cloned: bool, keeper: Keeper | None) -> None:
-    if learner.num_timesteps >= steps:
-        return
-    # A new critic's advice is noise, so a cloned actor waits until the critic has learned.
-    waiting = actor_parameters(learner) if cloned else []
-    for parameter in waiting:
-        parameter.requires_grad_(False)
+def _improve(learner: BaseAlgorithm, steps: int, tuning: FineTuning, keeper: Keeper | None) -> None:
     checks = learner.num_timesteps * _CHECKS // steps
 
     def each_step() -> None:
         nonlocal checks
-        while waiting and learner.num_timesteps >= _CRITIC_WARM_UP * steps:
-            waiting.pop().requires_grad_(True)
         if keeper and checks < learner.num_timesteps * _CHECKS // steps < _CHECKS:
             checks = learner.num_timesteps * _CHECKS // steps
             learner.logger.record("rba/estimated_quality", keeper.check())
 
-    learn(learner, steps, f"Training {type(learner).__name__}", each_step)
+    learn(learner, steps, f"Training {type(learner).__name__}", each_step, [tuning])
     if keeper:
         keeper.check()
 
@@ -150,7 +173,11 @@ def make_vec_env(env: EnvSource, count: int) -> VecEnv:
 
 
 def learn(
-    learner: BaseAlgorithm, steps: int, description: str, each_step: Callable[[], None]
+    learner: BaseAlgorithm,
+    steps: int,
+    description: str,
+    each_step: Callable[[], None],
+    callbacks: Sequence[BaseCallback] = (),
 ) -> None:
     """Train until the learner has taken `steps` steps in all."""
 
@@ -162,4 +189,6 @@ def learn(
     left = steps - learner.num_timesteps
     # Networks this small run no faster on more threads, and far slower on a busy machine.
     with threadpool_limits(1), progress_bar(description, left) as advance:
-        learner.learn(left, callback=on_step, reset_num_timesteps=False)
+        learner.learn(
+            left, callback=[*callbacks, ConvertCallback(on_step)], reset_num_timesteps=False
+        )

@@ -6,11 +6,10 @@ import numpy as np
 
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.data.clips import Clips
+from rba_gym.data.labellers import Question
 from rba_gym.data.labels import Label
 from rba_gym.data.tables import write_table
 
-Question = tuple[str, str, str]
-"""An attribute, the id of a new clip, and the id of a reference clip."""
 _MARGIN = 0.05
 _SUGGESTED = 10
 

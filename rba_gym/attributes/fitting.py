@@ -2,6 +2,8 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from rba_gym.arrays import Array
 from rba_gym.attributes.candidates import Candidates
 from rba_gym.attributes.guide import fit_guide
+from rba_gym.attributes.hindsight import fit_settling, run_up
 from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing
 from rba_gym.attributes.sample import sample_steps
@@ -29,6 +32,7 @@ def fit(
     *,
     reference: Clips | None = None,
     guide: bool = True,
+    descriptions: Mapping[str, str] | None = None,
 ) -> AttributeModel:
     """Learn each labelled attribute.
 
@@ -37,12 +41,15 @@ def fit(
             end. By default, `clips`.
         guide: also learn where the corpus gives evidence, which keeps an agent from exploiting
             the model. Turn it off only for a model that will score clips and train no agent.
+        descriptions: what each attribute measures, as in "how gently the foot lands".
     """
     reference = clips if reference is None else reference
     if not isinstance(clips, Clips) or not isinstance(labels, Labels):
         raise TypeError("fit takes Clips and Labels: see Clips.from_arrays and Labels.from_pairs.")
     inputs = Inputs(clips.observation_layout, clips.action_layout)
     _check(inputs, clips, labels, reference)
+    if unknown := set(descriptions or ()) - set(labels.attributes):
+        raise ValueError(f"{sorted(unknown)} have descriptions but no labels. Check the names.")
     rng = np.random.default_rng(seed)
     labelled = list(dict.fromkeys(clip_id for label in labels for clip_id in (label.a, label.b)))
     comparisons = _comparisons(labels, {clip_id: i for i, clip_id in enumerate(labelled)})
@@ -64,6 +71,7 @@ def fit(
             ensemble.agreement,
             ensemble.mistake_rate,
             _inputs_used(inputs, terms, voted[:, column] * reference_terms.std(axis=0)),
+            (descriptions or {}).get(name, ""),
         )
         for column, (name, ensemble) in enumerate(ensembles.items())
     }
@@ -83,15 +91,17 @@ def fit(
         reference.without_failures() or reference,
         bool((terms.pools[voted.any(axis=1)] >= Pool.SUM).any()),
     )
+    settling = fit_settling(clips[good], scores[good]) * (not timing.episodic)
     return AttributeModel(
         report,
         inputs,
-        timing,
+        replace(timing, run_up=run_up(settling, timing.episode_steps[1])),
         terms,
         members,
         shares,
         reference.ids,
         reference_terms @ voted,
+        settling,
         fit_guide(inputs, clips[good], scores[good], timing.episodic, rng) if guide else {},
         sample_steps(inputs, clips, scores, rng),
     )

@@ -12,13 +12,13 @@ import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.attributes import networks
+from rba_gym.attributes.hindsight import hindsight_goals
 from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.networks import Layers
 from rba_gym.data.clips import Clip, Clips
 
 _HIDDEN, _BATCH, _STEPS, _RATE = 64, 256, 2_000, 1e-2
 _MAX_VALUES = 8_000_000
-_EPISODE_SHARE = 0.3
 _PHASE_SCALE = 3.0  # Brings the phase to about the unit spread of the other outputs.
 _VARIANCE_FLOOR = 0.05  # Keeps a noiseless script from demanding its own exact actions.
 
@@ -62,7 +62,7 @@ def fit_guide(
         batch = torch.from_numpy(rng.integers(len(x), size=_BATCH))
         return (errors(layers, batch).abs() @ counted).mean()
 
-    sizes = (x.shape[1], scores.shape[1], _HIDDEN, y.shape[1])
+    sizes = (x.shape[1], encoded.shape[1], _HIDDEN, y.shape[1])
     layers = networks.train_network("Learning the guide", sizes, loss, _STEPS, _RATE, rng)
     trained = {name: torch.from_numpy(array) for name, array in layers.items()}
     variance = errors(trained, slice(None)).square().mean(dim=0).numpy()[:-1]
@@ -71,21 +71,6 @@ def fit_guide(
     shortcut = np.pad(-reader * unit / spread, ((0, 0), (0, 1)))
     shortcut[-1] += np.append(mean / spread * unit, 0.5)
     return {**layers, "w2": layers["w2"] * np.append(unit, 1 / _PHASE_SCALE), "shortcut": shortcut}
-
-
-def hindsight_goals(clips: Clips, scores: Array) -> Array:
-    """[len(clips), A] the target that each clip demonstrates, given its [len(clips), A] scores.
-
-    A window demonstrates its whole episode's mean: the slow start of a fast run shows how to run
-    fast. But where episodes are alike and only their windows differ, it demonstrates its own.
-    """
-    _, episode = np.unique([clip.episode or clip.id for clip in clips], return_inverse=True)
-    if episode.max() + 1 == len(clips):
-        return scores
-    steps = np.array([len(clip) for clip in clips])
-    totals = np.array([np.bincount(episode, steps * column) for column in scores.T])
-    means = (totals / np.bincount(episode, steps)).T[episode]
-    return np.where(means.var(axis=0) > _EPISODE_SHARE * scores.var(axis=0), means, scores)
 
 
 def _phases(clip: Clip) -> Array:

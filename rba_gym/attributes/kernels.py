@@ -115,13 +115,22 @@ def run_network(
 
 @compiled
 def closeness_and_doubt(
-    scores: Array, goals: Array, weights: Array, errors: Array, tolerance: float, results: Array
+    scores: Array,
+    goals: Array,
+    weights: Array,
+    errors: Array,
+    tolerance: float,
+    run_up: float,
+    results: Array,
 ) -> None:
-    """Write exp(−‖(scores − goals)·weights‖) and 1 + ‖errors‖² / tolerance into [2, B] results.
+    """Write exp(−‖(scores − goals)·weights‖) and 1 + ‖errors‖² / tolerance, and count the step.
+
+    The distance fades in over the first `run_up` steps.
 
     Args:
         scores, goals, weights: [B, A]
         errors: [B, P + 1], of which the last column is not an error.
+        results: [3, B] the two values, and the steps of each episode so far.
     """
     for b in range(len(scores)):
         distance, surprise = 0.0, 0.0
@@ -129,4 +138,6 @@ def closeness_and_doubt(
             distance += ((scores[b, a] - goals[b, a]) * weights[b, a]) ** 2
         for p in range(errors.shape[1] - 1):
             surprise += errors[b, p] ** 2
-        results[0, b], results[1, b] = np.exp(-np.sqrt(distance)), 1.0 + surprise / tolerance
+        results[2, b] += 1.0
+        results[0, b] = np.exp(-np.sqrt(distance) * min(1.0, results[2, b] / run_up) ** 2)
+        results[1, b] = 1.0 + surprise / tolerance

@@ -33,12 +33,14 @@ class AttributeReport:
         agreement: the share of held-out labels, ties aside, that the model orders correctly.
         mistake_rate: the estimated share of wrong labels.
         inputs: what the attribute is computed from, most important first.
+        description: what more of it means, in words. Steering by text reads it.
     """
 
     labels: int
     agreement: float
     mistake_rate: float
     inputs: list[str]
+    description: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,14 @@ class Timing:
         clip_steps: the usual length of a clip.
         episode_steps: the shortest, usual and longest episode that did not fail.
         terminates: whether those episodes end by termination; None if unknown or mixed.
+        run_up: the steps that they take to settle at their level, if they start far from it.
     """
 
     episodic: bool
     clip_steps: float
     episode_steps: list[float]
     terminates: bool | None
+    run_up: float = 0.0
 
     def finished(self, ending: Ending | None) -> bool:
         """Whether an episode did its task: as reported, or else if it ended as the corpus's do."""
@@ -77,6 +81,7 @@ class AttributeModel:
         members: [M, K, A] each ensemble member's weights on the terms, of which the last is 1.
         shares: [M, A] each member's share of the vote.
         reference_scores: [N, A]
+        settling: [2, A] see `hindsight.fit_settling`.
         extras: arrays that reward plugins keep with the model, under "<plugin>/<name>".
     """
 
@@ -88,12 +93,18 @@ class AttributeModel:
     shares: Array
     reference_ids: tuple[str, ...]
     reference_scores: Array
+    settling: Array
     guide: Layers
     extras: Mapping[str, Array] = field(default_factory=dict)
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
         return tuple(self.report)
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        """Each attribute's description, or else its name as words."""
+        return {x: r.description or x.replace("_", " ") for x, r in self.report.items()}
 
     @cached_property
     def scale(self) -> RankScale:
@@ -131,6 +142,16 @@ class AttributeModel:
         """[len(clips)] the standard deviation of each score over the ensemble's members."""
         votes = self._pooled(clips) @ self.members
         return dict(zip(self.attributes, np.std(votes, axis=0).T, strict=True))
+
+    def levels(self, scores: Array) -> Array:
+        """[N, A] running scores to hold so that an episode, start included, averages `scores`."""
+        levels: Array = scores + self.settling[0] + self.settling[1] * scores
+        return levels
+
+    def targets_at(self, scores: Array) -> list[dict[str, float]]:
+        """The targets that stand for [N, A] scores, as nearly as the reference allows."""
+        strengths = self.scale.strengths(scores).clip(0, 1).tolist()
+        return [dict(zip(self.attributes, row, strict=True)) for row in strengths]
 
     def sample_target(self, rng: np.random.Generator) -> dict[str, float]:
         """The strengths of a random reference clip: a target that is known to be reachable."""
@@ -207,6 +228,7 @@ class AttributeModel:
             "members": self.members,
             "shares": self.shares,
             "reference_scores": self.reference_scores,
+            "settling": self.settling,
             **with_prefix("guide", self.guide),
             **with_prefix("extras", self.extras),
         }
@@ -261,6 +283,7 @@ def _from_archive(header: Header, arrays: dict[str, Array]) -> AttributeModel:
         arrays["shares"],
         tuple(header["reference_ids"]),
         arrays["reference_scores"],
+        arrays.get("settling", np.zeros((2, len(header["report"])))),
         under_prefix("guide", arrays),
         under_prefix("extras", arrays),
     )

@@ -32,9 +32,13 @@ def target_bias(layers: Layers, encoded: Any) -> Any:
 
 
 def forward(layers: Layers, inputs: Any, encoded: Any) -> Any:
-    """[N, outputs] for [N, D] input tensors. `kernels.run_network` is its compiled twin."""
-    hidden = (inputs @ layers["w0"] + target_bias(layers, encoded)).relu()
-    return (hidden @ layers["w1"]).relu() @ layers["w2"]
+    """[N, outputs] for [N, D] tensors or arrays. `kernels.run_network` is its compiled twin."""
+    hidden = _rectified(inputs @ layers["w0"] + target_bias(layers, encoded))
+    return _rectified(hidden @ layers["w1"]) @ layers["w2"]
+
+
+def _rectified(values: Any) -> Any:
+    return np.maximum(values, 0, out=values) if isinstance(values, np.ndarray) else values.relu()
 
 
 class BoundNetwork:
@@ -51,12 +55,31 @@ class BoundNetwork:
 
     def aim(self, goals: Array, free: Array) -> None:
         """Set the [rows, A] target scores."""
-        self._bias = target_bias(self._layers, encode_targets(goals, free)).astype(np.float32)
+        self.condition(encode_targets(goals, free))
+
+    def condition(self, encoded: Array) -> None:
+        self._bias = target_bias(self._layers, encoded).astype(np.float32)
 
     def __call__(self, rows: Array) -> Array:
         outputs = np.empty(self._shape)
         run_network(rows, self._first, self._bias, self._hidden, self._last, outputs)
         return outputs
+
+
+def starting_layers(sizes: tuple[int, int, int, int], rng: np.random.Generator) -> Layers:
+    """Random layers, for (inputs, numbers in the encoded target, hidden units, outputs)."""
+    inputs, encoded, hidden, outputs = sizes
+    # Drawn with NumPy, which leaves the random stream of the user's own torch run untouched.
+    start = {"target": rng.normal(0, (inputs + encoded / 2) ** -0.5, (encoded, hidden))}
+    for i, (fan_in, fan_out) in enumerate(pairwise((inputs, hidden, hidden, outputs))):
+        start[f"w{i}"] = rng.normal(0, (0.1 if i == 2 else 1) / fan_in**0.5, (fan_in, fan_out))
+    return {**start, "b0": rng.normal(0, 0.3, hidden)}
+
+
+def trainable(arrays: Layers) -> Layers:
+    import torch
+
+    return {k: torch.tensor(v, dtype=torch.float32, requires_grad=True) for k, v in arrays.items()}
 
 
 def train_network(
@@ -66,18 +89,13 @@ def train_network(
     steps: int,
     rate: float,
     rng: np.random.Generator,
+    beside: Layers | None = None,
 ) -> Layers:
-    """Minimise `batch_loss` with Adam. `sizes` is (inputs, attributes, hidden units, outputs)."""
+    """Minimise `batch_loss` with Adam, over a new network and any arrays `beside` it."""
     import torch
     from threadpoolctl import threadpool_limits
 
-    inputs, attributes, hidden, outputs = sizes
-    # Drawn with NumPy, which leaves the random stream of the user's own torch run untouched.
-    start = {"target": rng.normal(0, (inputs + attributes) ** -0.5, (2 * attributes, hidden))}
-    for i, (fan_in, fan_out) in enumerate(pairwise((inputs, hidden, hidden, outputs))):
-        start[f"w{i}"] = rng.normal(0, (0.1 if i == 2 else 1) / fan_in**0.5, (fan_in, fan_out))
-    start["b0"] = rng.normal(0, 0.3, hidden)
-    layers = {k: torch.tensor(v, dtype=torch.float32, requires_grad=True) for k, v in start.items()}
+    layers = trainable(starting_layers(sizes, rng) | dict(beside or {}))
     optimiser = torch.optim.Adam(layers.values(), rate, fused=True)
     # One thread is faster at this size, and more can hang in a forked worker.
     with threadpool_limits(1), torch.enable_grad(), progress_bar(description, steps) as advance:

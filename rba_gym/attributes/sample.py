@@ -13,9 +13,16 @@ _MAX_CLIPS = 400
 
 
 def sample_steps(
-    inputs: Inputs, clips: Clips, scores: Array, rng: np.random.Generator, values: int = 500_000
+    inputs: Inputs,
+    clips: Clips,
+    scores: Array,
+    rng: np.random.Generator,
+    values: int = 500_000,
+    keep_all: bool = False,
 ) -> dict[str, Array]:
     """About `values` numbers from evenly spaced steps of N random clips, as a model's extras.
+
+    With `keep_all`, those are all the clips in their order.
 
     Returns:
         steps: [N, S, D] standardised inputs, without the action's change and the constant.
@@ -25,6 +32,7 @@ def sample_steps(
     """
     width = inputs.blocks[2].stop
     chosen = rng.permutation(len(clips))[: max(_MAX_CLIPS, values // (50 * width))]
+    chosen = np.arange(len(clips)) if keep_all else chosen
     size = min(max(1, values // (len(chosen) * width)), max(map(len, clips)))
     steps, weights = np.zeros((len(chosen), size, width)), np.zeros((len(chosen), size), np.float32)
     for row, clip in enumerate(clips[chosen]):

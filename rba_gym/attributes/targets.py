@@ -17,7 +17,11 @@ _NEAR_SCORE, _NEAR_RANK = 0.1, 0.15
 
 def checked_target(model: AttributeModel, target: Target) -> dict[str, float]:
     """A copy of `target` with plain floats, or a ValueError that says what is allowed."""
-    known = ", ".join(model.attributes)
+    return checked_strengths(model.attributes, target)
+
+
+def checked_strengths(attributes: Sequence[str], target: Target) -> dict[str, float]:
+    known = ", ".join(attributes)
     if not isinstance(target, Mapping) or not target:
         raise ValueError(
             f"A target is a dict from one or more attributes ({known}) to strengths in [0, 1], "
@@ -25,10 +29,7 @@ def checked_target(model: AttributeModel, target: Target) -> dict[str, float]:
         )
     checked = {}
     for name, value in target.items():
-        if name not in model.attributes:
-            close = difflib.get_close_matches(str(name).lower(), model.attributes, 1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise ValueError(f"Unknown attribute {name!r}. The model has: {known}.{hint}")
+        check_name(attributes, name)
         try:
             checked[name] = float(value)  # YAML reads 1e-1 as a string.
         except (TypeError, ValueError):
@@ -39,6 +40,15 @@ def checked_target(model: AttributeModel, target: Target) -> dict[str, float]:
                 "reference clips: 0.8 is stronger than 80% of them."
             )
     return checked
+
+
+def check_name(attributes: Sequence[str], name: str) -> None:
+    if name not in attributes:
+        close = difflib.get_close_matches(str(name).lower(), attributes, 1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise ValueError(
+            f"Unknown attribute {name!r}. The model has: {', '.join(attributes)}.{hint}"
+        )
 
 
 def warn_if_unseen(model: AttributeModel, target: Target) -> None:

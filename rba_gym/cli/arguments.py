@@ -7,8 +7,11 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rba_gym.recipes import is_recipe
+
 if TYPE_CHECKING:
     from rba_gym.data.clips import Clips
+    from rba_gym.data.collection import EnvSource
     from rba_gym.data.labels import Labels
     from rba_gym.recipes.chain import Chain
 
@@ -59,5 +62,11 @@ def recipe_chain(source: str | Path) -> "Chain":
     return Chain(Recipe.load(source))
 
 
-def is_recipe(source: str) -> bool:
-    return source.lower().endswith(".toml")
+def environment(source: str | None) -> "EnvSource | None":
+    """From an id or a recipe's path."""
+    return recipe_chain(source).env if source and is_recipe(source) else source
+
+
+def listed(values: list[str] | None) -> list[str] | None:
+    """From ["ppo,sac", "td3"]."""
+    return [part.strip() for text in values or [] for part in text.split(",")] or None

@@ -9,12 +9,14 @@ from typer import Argument, Option
 import rba_gym
 from rba_gym.cli.arguments import (
     check_output,
-    is_recipe,
+    environment,
+    listed,
     parse_target,
     read_clips_and_labels,
     recipe_chain,
 )
-from rba_gym.cli.display import say, show_model, show_results, show_verdict
+from rba_gym.cli.display import say, show_model, show_results, show_sweep, show_verdict
+from rba_gym.recipes import is_recipe
 
 app = typer.Typer(
     help="Shape an RL agent's behaviour by ranking clips instead of writing a reward.",
@@ -188,6 +190,64 @@ def run(
     say(f"{chain.env.id}, with {chain.recipe.labels.per_attribute} simulated labels per attribute")
     show_results(run_recipe(chain, out, seed, show_model))
     say(f"The plot is {out / 'results.png'}; the clips, labels, model and agents are beside it.")
+
+
+@app.command()
+def steer(
+    agent: Annotated[str, Argument(help="An agent trained with no target, or a shipped name.")],
+    out: Annotated[
+        Path | None,
+        Option(help="A folder for the clips and the session; runs/steer/NAME by default."),
+    ] = None,
+    env: Annotated[str | None, Option(help="An id or a recipe, if the agent names none.")] = None,
+) -> None:
+    """Reach a target by saying "more" and "less". The same --out resumes."""
+    from rba_gym.cli.terminal import SESSION, steer_in_terminal
+    from rba_gym.data.video import Camera
+
+    loaded, out = (
+        rba_gym.Agent.load(agent, environment(env)),
+        out or Path("runs/steer", Path(agent).stem),
+    )
+    resumed = (out / SESSION).exists()
+    steering = rba_gym.Steering.load(out / SESSION, loaded) if resumed else rba_gym.Steering(loaded)
+    with Camera(loaded.env) as camera:
+        steer_in_terminal(steering, camera, out)
+
+
+@app.command()
+def sweep(
+    source: Source,
+    model: Annotated[str | None, Argument(help="With an id: a model's path or name.")] = None,
+    out: Folder = Path("runs/sweep"),
+    grid: Annotated[int | None, Option(min=1, help="This many values per attribute.")] = None,
+    samples: Annotated[int | None, Option(min=1, help="This many space-filling targets.")] = None,
+    targets: Annotated[Path | None, Option(help="A CSV with a column per attribute.")] = None,
+    clips: Annotated[Path | None, Option(help="With an id: the corpus to start from.")] = None,
+    seeds: Annotated[int, Option(min=1, help="How many.")] = 1,
+    algorithm: Annotated[list[str] | None, Option(help="Such as ppo,sac.")] = None,
+    reward: Annotated[list[str] | None, Option(help="Such as tracking,global,native.")] = None,
+    mode: Annotated[
+        str, Option(help="conditioned, or fresh: an agent per target.")
+    ] = "conditioned",
+    steps: Steps = None,
+    episodes: Annotated[int, Option(min=1, help="How many to judge at each target.")] = 5,
+    workers: Annotated[
+        int | None, Option(min=1, help="Processes; one per core by default.")
+    ] = None,
+    ray: Annotated[str | None, Option(help="The address of a Ray cluster to run on.")] = None,
+) -> None:
+    """Train and judge agents across targets. Repeat the command to resume."""
+    options = _given(grid=grid, samples=samples, targets=targets, clips=clips, steps=steps)
+    options |= _given(
+        algorithms=listed(algorithm), rewards=listed(reward), workers=workers, ray=ray
+    )
+    table = rba_gym.sweep(
+        source, model, out=out, seeds=seeds, mode=mode, episodes=episodes, **options
+    )
+    show_sweep(table)
+    say(f"Wrote {out / 'results.csv'} and {out / 'report.html'}")
+    raise typer.Exit(int((table["failure"] != "").any()))
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -49,6 +49,16 @@ def show_results(results: "pd.DataFrame") -> None:
     say(table)
 
 
+def show_sweep(results: "pd.DataFrame") -> None:
+    done, has_truth = results[results["failure"] == ""], "coarse_hit" in results
+    columns = ("coarse_hit", "fine_hit", "error") if has_truth else ("trusted", "estimated_miss")
+    caption = "True attributes." if has_truth else "The model's own estimates, not true values."
+    table = Table("reward", "algorithm", *(x.replace("_", " ") for x in columns), caption=caption)
+    for method, rows in done.groupby(["reward", "algorithm"], sort=False):
+        table.add_row(*map(str, method), *(f"{rows[x].mean():.1%}" for x in columns))
+    say(table)
+
+
 def show_verdict(results: "pd.DataFrame") -> None:
     from rba_gym.agents.trust import verdict
 

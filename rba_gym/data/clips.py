@@ -1,10 +1,11 @@
 """Recorded behaviour: a `Clip`, and an ordered collection of them with stable ids."""
 
 import hashlib
+import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space
@@ -40,6 +41,7 @@ class Clip:
             "native_reward". They serve labellers and judges: learning never reads them.
         start, episode: for a window, its first step in the clip that it was cut from, and that
             clip's id.
+        seed: the one that its episode was reset with, by which it can be replayed for a video.
     """
 
     id: str
@@ -50,6 +52,7 @@ class Clip:
     ending: Ending | None = None
     start: int = 0
     episode: str = ""
+    seed: int | None = None
 
     def __len__(self) -> int:
         return self.steps
@@ -88,6 +91,7 @@ class Clips:
         ids: Sequence[str] | None = None,
         infos: Sequence[Mapping[str, Array]] | None = None,
         endings: Sequence[Ending] | None = None,
+        seeds: Sequence[int] | None = None,
         observation_space: Space[Any] | None = None,
         action_space: Space[Any] | None = None,
     ) -> "Clips":
@@ -97,7 +101,8 @@ class Clips:
         """
         if len(observations) == 0:
             raise ValueError("No observations were given. Pass a list with one array per clip.")
-        for name, given in dict(actions=actions, ids=ids, infos=infos, endings=endings).items():
+        lists = dict(actions=actions, ids=ids, infos=infos, endings=endings, seeds=seeds)
+        for name, given in lists.items():
             if given is not None and len(given) != len(observations):
                 raise ValueError(
                     f"There are observations for {len(observations)} clips but {name} for "
@@ -131,6 +136,7 @@ class Clips:
                     action_layout.join(move) if action_layout else None,
                     numbers,
                     Ending.of(*endings[index]) if endings else None,
+                    seed=int(seeds[index]) if seeds else None,
                 )
             )
         return cls(clips, observation_layout, action_layout)
@@ -160,6 +166,7 @@ class Clips:
                 clip.ending,
                 clip.start + start,
                 clip.episode or clip.id,
+                clip.seed,
             )
             for clip in self
             for start in range(0, max(1, len(clip) - (steps - 1) // 2), steps)
@@ -178,6 +185,13 @@ class Clips:
 
     def without_failures(self) -> "Clips":
         return self._with(clip for clip in self if not clip.failed)
+
+    def reference(self) -> "Clips":
+        """The clips that are worth labelling and ranking among: those that did not fail."""
+        reference = self.without_failures()
+        if len(reference) < 2:
+            raise ValueError("Fewer than 2 clips are from episodes that did not fail. Record more.")
+        return reference
 
     def __len__(self) -> int:
         return len(self._clips)
@@ -220,21 +234,29 @@ class Clips:
         return f"<{len(self)} clips, {sum(map(len, self))} steps>"
 
     def save(self, path: FilePath) -> None:
+        with atomic_write(path) as file:
+            self._write(file)
+
+    def to_bytes(self) -> bytes:
+        self._write(file := io.BytesIO())
+        return file.getvalue()
+
+    def _write(self, file: IO[bytes]) -> None:
         info_names = sorted({name for clip in self for name in clip.infos})
         header = {
             "observation_layout": self.observation_layout.to_json(),
             "action_layout": self.action_layout.to_json() if self.action_layout else None,
             "clips": [[c.id, len(c), c.start, c.episode, c.ending, list(c.infos)] for c in self],
+            "seeds": [clip.seed for clip in self],
         }
         fields = zip(*map(self._arrays, self), strict=True)
         arrays = {f"field/{i}": np.concatenate(parts) for i, parts in enumerate(fields)}
         for i, name in enumerate(info_names):
             arrays[f"info/{i}"] = np.concatenate([c.infos[name] for c in self if name in c.infos])
-        with atomic_write(path) as file:
-            _FORMAT.write(file, {**header, "infos": info_names}, arrays)
+        _FORMAT.write(file, {**header, "infos": info_names}, arrays)
 
     @classmethod
-    def load(cls, path: FilePath) -> "Clips":
+    def load(cls, path: FilePath | bytes) -> "Clips":
         return _FORMAT.read(path, cls._from_archive)
 
     @classmethod
@@ -263,8 +285,11 @@ class Clips:
                 Ending(*ending) if ending else None,
                 start,
                 episode,
+                seed,
             )
-            for clip_id, steps, start, episode, ending, info_names in header["clips"]
+            for (clip_id, steps, start, episode, ending, info_names), seed in zip(
+                header["clips"], header.get("seeds") or [None] * len(header["clips"]), strict=True
+            )
         ]
         return cls(clips, observations, actions)
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -44,6 +45,14 @@ def make_env(source: EnvSource) -> gym.Env[Any, Any]:
             "function that makes one."
         )
     return env
+
+
+def portable_env(source: EnvSource) -> EnvSource:
+    """A source that also works in a process where only this one's code has registered its id."""
+    named = NamedEnv(source) if isinstance(source, str) else source
+    if isinstance(named, NamedEnv) and named.id in gym.registry:
+        return partial(gym.make, gym.spec(named.id), **named.options)
+    return source
 
 
 @contextmanager
@@ -108,7 +117,7 @@ class Recording:
     """One episode, from its reset until `ending` is set."""
 
     def __init__(self, env: gym.Env[Any, Any], seed: int) -> None:
-        self.env = env
+        self.env, self.seed = env, seed
         self.latest, _ = env.reset(seed=seed)
         self.observations: Any = [_kept(self.latest)]
         self.actions: Any = []
@@ -148,6 +157,7 @@ def recorded_clips(recordings: Sequence[Recording]) -> Clips:
         [recording.actions for recording in recordings],
         infos=[recording.infos for recording in recordings],
         endings=[recording.ending for recording in recordings if recording.ending],
+        seeds=[recording.seed for recording in recordings],
         observation_space=recordings[0].env.observation_space,
         action_space=recordings[0].env.action_space,
     )

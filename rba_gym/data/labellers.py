@@ -1,13 +1,73 @@
-"""A stand-in for a person: answers comparisons from a rule."""
+"""Putting questions to a labeller, and a stand-in for a person that answers from a rule."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.labels import Labels
+from rba_gym.data.labels import ANSWERS, Labels
 
 Measure = Callable[[Clip], float]
+Labeller = Callable[[str, Clip, Clip], str | None]
+"""From an attribute and two clips to "a", "b", "tie", or None for "cannot tell"."""
+Question = tuple[str, str, str]
+"""An attribute and the ids of two clips."""
+_SMALLEST_STEP, _LARGEST_STEP, _SEARCHED = 0.05, 0.15, 200_000
+
+
+def random_questions(
+    clips: Clips, attributes: Iterable[str], per_attribute: int, rng: np.random.Generator
+) -> list[Question]:
+    if len(clips) < 2:
+        raise ValueError(f"Comparing needs at least 2 clips, and there are {len(clips)}.")
+    pairs = (
+        (x, rng.choice(len(clips), 2, False)) for x in attributes for _ in range(per_attribute)
+    )
+    return [(attribute, clips.ids[a], clips.ids[b]) for attribute, (a, b) in pairs]
+
+
+def ask(
+    labeller: Labeller, clips: Clips, questions: Iterable[Question], earlier: Labels | None = None
+) -> Labels:
+    """The earlier labels and the answers. An exception carries those so far, with the clips."""
+    rows: list[tuple[str, ...]] = list(earlier or ())
+    try:
+        for attribute, a, b in questions:
+            if (answer := labeller(attribute, clips[a], clips[b])) is None:
+                continue
+            if (answer := str(answer).strip().lower()) not in ANSWERS:
+                raise ValueError(
+                    f"The labeller answered {answer!r} about {attribute!r} in {a} and {b}. "
+                    "It must answer 'a', 'b', 'tie' or None."
+                )
+            rows.append((attribute, a, b, answer))
+    except BaseException as error:
+        vars(error).update(clips=clips, labels=Labels.from_pairs(rows))
+        error.add_note("The answers so far are in this exception's `clips` and `labels`.")
+        raise
+    return Labels.from_pairs(rows)
+
+
+def small_changes(values: Array, per_attribute: int, rng: np.random.Generator) -> Array:
+    """[K, 3] a stronger row, a weaker row and a column of [N, A] values that differ mostly there.
+
+    The step is 5% to 15% of that column's range. Of such pairs among those drawn, these are the
+    ones that differ least in the other columns.
+    """
+    scaled = values / np.maximum(np.ptp(values, axis=0), 1e-12)
+    pairs = np.unique(rng.integers(len(values), size=(_SEARCHED, 2)), axis=0)
+    leads, found = scaled[pairs[:, 0]] - scaled[pairs[:, 1]], []
+    for column, lead in enumerate(leads.T):
+        aside = np.abs(np.delete(leads, column, axis=1)).max(axis=1, initial=0.0)
+        # Where values come in coarse steps, the smallest step that there is has to do.
+        largest = max(_LARGEST_STEP, 1.01 * lead[lead > _SMALLEST_STEP].min(initial=1.0))
+        rows = rng.permutation(np.flatnonzero((lead > _SMALLEST_STEP) & (lead <= largest)))
+        rows = rows[
+            np.argsort(aside[rows], kind="stable")[: min(per_attribute, len(rows) // 2 + 1)]
+        ]
+        found.append(np.column_stack([pairs[rows], np.full(len(rows), column)]))
+    return np.vstack(found)
 
 
 class SimulatedLabeller:
@@ -55,11 +115,11 @@ class SimulatedLabeller:
 
     def label(self, clips: Clips, per_attribute: int = 200) -> Labels:
         """Answer `per_attribute` random pairs for each attribute."""
-        if len(clips) < 2:
-            raise ValueError(f"Comparing needs at least 2 clips, and there are {len(clips)}.")
-        rows = []
-        for attribute in self.measures:
-            for _ in range(per_attribute):
-                a, b = (clips[i] for i in self._pairs_rng.choice(len(clips), 2, replace=False))
-                rows.append((attribute, a.id, b.id, self(attribute, a, b)))
-        return Labels.from_pairs(rows)
+        questions = random_questions(clips, self.measures, per_attribute, self._pairs_rng)
+        return ask(self, clips, questions)
+
+    def label_changes(self, clips: Clips, per_attribute: int = 200) -> Labels:
+        """For `fit_local`: pairs that differ a little in one attribute, and less in others."""
+        values = np.array([[measure(clip) for measure in self.measures.values()] for clip in clips])
+        names, found = list(self.measures), small_changes(values, per_attribute, self._pairs_rng)
+        return ask(self, clips, [(names[x], clips.ids[a], clips.ids[b]) for a, b, x in found])

@@ -7,12 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from gymnasium import Env, Space, spaces
 
-from rba_gym.arrays import FilePath
+from rba_gym.arrays import Array, FilePath
 
 Act = Callable[[Any], Any]
 
@@ -59,6 +59,44 @@ class _Predictor(Demonstrator):
         return act
 
 
+class Varied(Demonstrator):
+    """A different variation on one policy in each episode, which spreads its behaviour.
+
+    Each Box action gets its own gain and offset, and all get a lag. Other actions get the lag
+    alone, as a chance of being repeated. `amount` is the largest spread of the gains.
+    """
+
+    def __init__(self, policy: Any, amount: float = 0.3) -> None:
+        self._policy, self._amount = as_demonstrator(policy, False), amount
+
+    def begin(self, env: Env[Any, Any], rng: np.random.Generator) -> Act:
+        act, space, size = (
+            self._policy.begin(env, rng),
+            env.action_space,
+            self._amount * rng.random(),
+        )
+        lag, last = min(size * abs(rng.normal()), 0.8), None
+        if not _is_continuous(space):
+
+            def sticky(observation: Any) -> Any:
+                nonlocal last
+                action = act(observation)
+                last = action if last is None or rng.random() > lag else last
+                return last
+
+            return sticky
+        gain = np.exp(size * (rng.normal() + rng.normal(size=space.shape)))
+        offset = size * _half_range(space) * rng.normal(size=space.shape) / 2
+
+        def varied(observation: Any) -> Any:
+            nonlocal last
+            action = gain * act(observation) + offset
+            last = action if last is None else lag * last + (1 - lag) * action
+            return last.clip(space.low, space.high).astype(space.dtype)
+
+        return varied
+
+
 def as_demonstrator(policy: Any, trust_checkpoints: bool) -> Demonstrator:
     if isinstance(policy, Demonstrator):
         return policy
@@ -80,9 +118,8 @@ def with_noise(act: Act, space: Space[Any], noise: float, rng: np.random.Generat
     """Add Gaussian noise to Box actions, in half-ranges; replace others with that probability."""
     if noise == 0:
         return act
-    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        half_range = (space.high.astype(float) - space.low) / 2
-        scale = noise * np.where(np.isfinite(half_range), half_range, 1.0)
+    if _is_continuous(space):
+        scale = noise * _half_range(space)
 
         def perturbed(observation: Any) -> Any:
             action = act(observation) + scale * rng.standard_normal(space.shape)
@@ -96,6 +133,15 @@ def with_noise(act: Act, space: Space[Any], noise: float, rng: np.random.Generat
         return sampler.sample() if rng.random() < noise else action
 
     return sometimes_random
+
+
+def _is_continuous(space: Space[Any]) -> TypeGuard[spaces.Box]:
+    return isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
+
+
+def _half_range(space: spaces.Box) -> Array:
+    half = (space.high.astype(float) - space.low) / 2
+    return np.where(np.isfinite(half), half, 1.0)
 
 
 def _seeded_copy(space: Space[Any], rng: np.random.Generator) -> Space[Any]:

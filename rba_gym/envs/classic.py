@@ -12,6 +12,7 @@ from rba_gym.data.policies import Act, Demonstrator
 _GRAVITY = 15.0  # Pendulum-v1's angular acceleration when level, in rad/s².
 _MAX_TORQUE = 2.0
 _FLIPPED = 1.5  # HalfCheetah's pitch in radians.
+_SWIMMER_STEP, _REACHER_STEP = 0.04, 0.02  # In seconds.
 
 
 def pendulum_speed(clip: Clip) -> float:
@@ -69,3 +70,20 @@ def never_falls(clip: Clip) -> bool:
 
 def cheetah_stays_upright(clip: Clip) -> bool:
     return bool(np.abs(clip.observations[:, 1]).max() < _FLIPPED)
+
+
+def stroke_rate(clip: Clip) -> float:
+    """How often Swimmer's two joints reverse, per joint and second."""
+    directions = np.sign(clip.observations[:, 6:8])
+    return float((directions[1:] != directions[:-1]).mean() / _SWIMMER_STEP)
+
+
+def hand_speed(clip: Clip) -> float:
+    """Mean speed of Reacher's fingertip, in m/s."""
+    moves = np.diff(clip.observations[:, 8:10], axis=0)
+    return float(np.linalg.norm(moves, axis=1).mean() / _REACHER_STEP)
+
+
+def jerkiness(clip: Clip) -> float:
+    """Mean size of the change in action from one step to the next."""
+    return float(np.linalg.norm(np.diff(clip.actions, axis=0), axis=1).mean())

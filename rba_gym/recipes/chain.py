@@ -10,13 +10,16 @@ from rba_gym.attributes.fitting import fit
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.collection import NamedEnv, collect, opened_env
+from rba_gym.data.collection import NamedEnv, collect
 from rba_gym.data.labellers import Measure, SimulatedLabeller
 from rba_gym.data.labels import Labels
+from rba_gym.data.policies import Varied
 from rba_gym.recipes.schema import Recipe, read_toml
 
 if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent
+
+_HELD_OUT = 1_000_000  # Added to a seed, for another stream of episodes or labels.
 
 
 class Chain:
@@ -35,6 +38,9 @@ class Chain:
         }
         named = (x if x == "random" else recipe.resolve(x) for x in recipe.corpus.policies)
         self._policies = [policy() if isinstance(policy, type) else policy for policy in named]
+        if recipe.corpus.vary:
+            self._policies = [Varied(policy, recipe.corpus.vary) for policy in self._policies]
+        self._explorers: dict[int, Agent] = {}
         self._trained: dict[int, list[Any]] = {}
         trial = collect(self.env, self._policies, episodes=1, success=self.success)
         for measure in self.measures.values():
@@ -50,41 +56,67 @@ class Chain:
         return [*self._policies, *self._trained.get(seed, [])]
 
     def corpus(self, seed: int) -> Clips:
-        episodes = self._episodes(seed, seed, self.recipe.corpus.episodes)
-        return episodes.windows(window) if (window := self.recipe.corpus.window) else episodes
+        episodes = self._recorded(seed, seed, self.recipe.corpus.episodes)
+        if widening := self.recipe.widening:
+            episodes += self._explored(seed, seed, widening.episodes, episodes)
+        return self._cut(episodes)
 
     def held_out(self, seed: int, episodes: int) -> Clips:
         """New whole episodes from the corpus's policies, without those that fail."""
-        return self._episodes(seed, seed + 1_000_000, episodes).without_failures()
+        new = self._recorded(seed, seed + _HELD_OUT, episodes)
+        if widening := self.recipe.widening:
+            count = max(1, episodes * widening.episodes // self.recipe.corpus.episodes)
+            new += self._explored(seed, seed + _HELD_OUT, count, None)
+        return new.without_failures()
 
-    def _episodes(self, policy_seed: int, seed: int, count: int) -> Clips:
+    def _recorded(self, policy_seed: int, seed: int, count: int) -> Clips:
         policies, noise = self.policies(policy_seed), self.recipe.corpus.noise
         return collect(
             self.env, policies, episodes=count, noise=noise, success=self.success, seed=seed
         )
 
+    def _explored(self, policy_seed: int, seed: int, count: int, narrow: Clips | None) -> Clips:
+        from rba_gym.agents.growing import explore, explorer
+
+        if policy_seed not in self._explorers:
+            widening = self.recipe.widening
+            assert widening
+            total = self.recipe.corpus.episodes
+            clips = self._cut(narrow or self._recorded(policy_seed, policy_seed, total))
+            labels = self.label(clips, policy_seed + _HELD_OUT, widening.labels)
+            agent = explorer(self.env, clips, labels, widening.steps, policy_seed)
+            self._explorers[policy_seed] = agent
+        return explore(self._explorers[policy_seed], count, self.success, seed)
+
+    def _cut(self, episodes: Clips) -> Clips:
+        return episodes.windows(window) if (window := self.recipe.corpus.window) else episodes
+
     def truth(self, clips: Clips, model: AttributeModel | None = None) -> Truth:
         """True values on the model's reference clips, or else on those that `fit` would take."""
-        reference = model.reference_in(clips) if model else _reference(clips)
+        reference = model.reference_in(clips) if model else clips.reference()
         return Truth.of(self.measures, reference, self.success)
 
-    def label(self, clips: Clips, seed: int) -> Labels:
+    def label(self, clips: Clips, seed: int, per_attribute: int | None = None) -> Labels:
         """Simulated comparisons, among the clips whose episodes did not fail."""
+        count = per_attribute or self.recipe.labels.per_attribute
+        return self.labeller(clips, seed).label(clips.reference(), count)
+
+    def labeller(self, clips: Clips, seed: int) -> SimulatedLabeller:
         options, truth = self.recipe.labels, self.truth(clips)
-        labeller = SimulatedLabeller(
+        return SimulatedLabeller(
             self.measures,
             tie_margin={name: options.tie_margin * truth.range(name) for name in self.measures},
             mistake_rate=options.mistake_rate,
             seed=seed,
         )
-        return labeller.label(_reference(clips), options.per_attribute)
 
     def fit(self, clips: Clips, labels: Labels, seed: int) -> AttributeModel:
-        return fit(clips, labels, seed, reference=_reference(clips))
+        described = {name: self.recipe.attributes[name].description for name in labels.attributes}
+        return fit(clips, labels, seed, reference=clips.reference(), descriptions=described)
 
-    def training_options(self, **changes: Any) -> dict[str, Any]:
+    def training_options(self, from_corpus: bool = False, **changes: Any) -> dict[str, Any]:
         """The recipe's keyword arguments for `train`, checked."""
-        from rba_gym.agents.algorithms import check_action_space, full_settings
+        from rba_gym.agents.algorithms import check_choice
         from rba_gym.rewards.registry import make_reward
 
         training = self.recipe.training
@@ -92,12 +124,10 @@ class Chain:
         options = {**training.model_dump(exclude={"settings", "targets", "from_corpus"}), **changes}
         make_reward(options["reward"])
         # The recipe's settings are for its own algorithm from scratch, and suit nothing else.
-        from_scratch = options.get("clips") is None
+        from_scratch = options.get("clips") is None and not from_corpus
         ours = tuned if from_scratch and options["algorithm"] == training.algorithm else {}
         settings = {**ours.get(self.env.id.split(":")[-1], {}), **changes.get("settings", {})}
-        full_settings(options["algorithm"], settings)
-        with opened_env(self.env) as env:
-            check_action_space(options["algorithm"], env.action_space)
+        check_choice(self.env, options["algorithm"], settings)
         return {**options, "settings": settings}
 
     def train(
@@ -106,13 +136,6 @@ class Chain:
         from rba_gym.agents.training import train
 
         return train(self.env, model, target, seed=seed, **self.training_options(**changes))
-
-
-def _reference(clips: Clips) -> Clips:
-    reference = clips.without_failures()
-    if len(reference) < 2:
-        raise ValueError("Nearly every episode of the corpus failed. Use better policies.")
-    return reference
 
 
 def _last_info(key: str, clip: Clip) -> float:

@@ -29,9 +29,16 @@ class Corpus(_Section):
     policies: list[str] = []
     native_training_steps: int = Field(default=0, ge=0)
     snapshots: Count = 10
+    vary: float = Field(default=0.0, ge=0)
     episodes: Count = 100
     window: Count | None = None
     noise: list[Annotated[float, Field(ge=0)]] = Field(default=[0.0], min_length=1)
+
+
+class Widening(_Section):
+    steps: Count = 300_000
+    episodes: Count = 100
+    labels: Count = 60
 
 
 class Attribute(_Section):
@@ -69,6 +76,7 @@ class Recipe(_Section):
     version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     environment: Environment
     corpus: Corpus = Corpus()
+    widening: Widening | None = None
     attributes: dict[str, Attribute] = Field(min_length=1)
     labels: Labelling = Labelling()
     training: Training = Training()

@@ -9,41 +9,37 @@ import numpy as np
 from rba_gym.arrays import Array
 from rba_gym.attributes import networks
 from rba_gym.attributes.model import AttributeModel, load
-from rba_gym.attributes.networks import BoundNetwork, Layers
-from rba_gym.attributes.sample import SAMPLE, sample_steps
+from rba_gym.attributes.networks import Layers
+from rba_gym.attributes.sample import SAMPLE
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clips
-from rba_gym.rewards.protocol import Transitions
+from rba_gym.data.labels import Labels
+from rba_gym.rewards.network import NetworkReward
+from rba_gym.rewards.steps import Steps, attribute_codes, comparison_loss, labelled_pairs
 from rba_gym.storage import under_prefix, with_prefix
 
 _NAME = "global"
-_HIDDEN, _TRIPLES, _STEPS, _RATE = 128, 32, 4_000, 3e-3
-_MAX_CLIP_STEPS = 64
+_HIDDEN, _BATCH, _STEPS, _STRENGTH_STEPS, _RATE = 128, 32, 4_000, 1_500, 3e-3
+_LONGEST = 64
 
 
-class GlobalReward:
+class GlobalReward(NetworkReward):
     """The paper's reward. If the model does not hold it yet, it is distilled on first use."""
 
-    def __init__(self) -> None:
-        self._targets: Targets | None = None
+    def layers(self, model: AttributeModel) -> Layers:
+        return under_prefix(_NAME, model.extras) or _distilled_once(model.uri)
 
-    def prepare(self, model: AttributeModel) -> None:
-        self._layers = under_prefix(_NAME, model.extras) or _distilled_once(model.uri)
-
-    def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
-        if targets is not self._targets:
-            if self._targets is None:
-                self._network = BoundNetwork(self._layers, 0, len(targets.scores))
-            self._targets = targets
-            self._network.aim(targets.scores, targets.free)
-        return self._network(batch.rows)[:, 0]
-
-    def clear(self, rows: Array) -> None:
-        """It keeps no history."""
+    def conditions(self, model: AttributeModel, targets: Targets) -> Array:
+        return networks.encode_targets(targets.scores, targets.free)
 
 
 def distil_global(
-    model: AttributeModel, clips: Clips | None = None, seed: int = 0
+    model: AttributeModel,
+    clips: Clips | None = None,
+    seed: int = 0,
+    *,
+    labels: Labels | None = None,
+    language: bool = False,
 ) -> AttributeModel:
     """A copy of `model` that holds the `global` reward, in place of its sample of the corpus.
 
@@ -52,44 +48,65 @@ def distil_global(
 
     Args:
         clips: the corpus. By default, the sample of it that `fit` stored in the model.
+        labels: with these, the strengths come from the paper's own network, not from the model.
+        language: Global-L, in which that network knows an attribute by its description.
     """
     import torch
 
+    if (language and labels is None) or (labels is not None and clips is None):
+        raise ValueError("The paper's strength network needs both the clips and the labels.")
     rng = np.random.default_rng(seed)
-    extras = model.extras
-    if clips is not None:
-        size = min(len(clips) * _MAX_CLIP_STEPS * model.inputs.width, 20_000_000)
-        extras = sample_steps(model.inputs, clips, model.scores(clips), rng, size)
-    if not (sample := under_prefix(SAMPLE, extras)):
-        raise ValueError("This model holds no sample of its corpus any more. Pass the clips.")
-    stride = -(-sample["steps"].shape[1] // _MAX_CLIP_STEPS)
-    steps = torch.from_numpy(sample["steps"][:, ::stride].astype(np.float32))
-    weights = torch.from_numpy(sample["weights"][:, ::stride] * stride)
-    scores = sample["scores"]
-    # Constant, so that it leaves the paper's sums as they are and only conditions the training.
-    sharpness = 10 / float(weights.sum(dim=1).mean())
+    steps = Steps.of(model, clips, _LONGEST, rng)
+    scores = steps.scores
+    if clips is not None and labels is not None:
+        scores = _papers_scores(model, steps, clips, labels, language, rng)
 
     def loss(layers: Layers) -> Any:
-        triples = rng.integers(len(scores), size=(_TRIPLES, 3))
+        triples = rng.integers(len(scores), size=(_BATCH, 3))
         goals, pairs = scores[triples[:, 0]], triples[:, 1:]
         free = networks.random_free(rng, *goals.shape)
         distances = np.linalg.norm((scores[pairs] - goals[:, None]) * ~free[:, None], axis=2)
         first_is_nearer = (np.sign(distances[:, 1] - distances[:, 0]) + 1) / 2
         encoded = torch.tensor(networks.encode_targets(goals, free), dtype=torch.float32)
-        rewards = networks.forward(layers, steps[pairs], encoded[:, None, None])[..., 0]
-        first, second = (rewards * weights[pairs]).sum(dim=2).unbind(dim=1)
-        return torch.nn.functional.binary_cross_entropy_with_logits(
-            sharpness * (first - second), torch.tensor(first_is_nearer, dtype=torch.float32)
-        )
+        return comparison_loss(steps.returns(layers, pairs, encoded[:, None]), first_is_nearer)
 
-    sizes = (steps.shape[2], scores.shape[1], _HIDDEN, 1)
+    sizes = (steps.width, 2 * scores.shape[1], _HIDDEN, 1)
     layers = networks.train_network("Distilling the global reward", sizes, loss, _STEPS, _RATE, rng)
-    layers = networks.absorb_standardising(layers, sample["mean"], sample["spread"])
-    unused = model.inputs.width - len(layers["w0"])
-    layers["w0"] = model.inputs.for_rows(np.pad(layers["w0"], ((0, unused), (0, 0))))
-    layers["shortcut"] = np.zeros((model.inputs.width, 1))
     kept = {k: v for k, v in model.extras.items() if not k.startswith(f"{SAMPLE}/")}
-    return replace(model, extras={**kept, **with_prefix(_NAME, layers)})
+    return replace(model, extras={**kept, **with_prefix(_NAME, steps.on_rows(model, layers))})
+
+
+def _papers_scores(
+    model: AttributeModel,
+    steps: Steps,
+    clips: Clips,
+    labels: Labels,
+    language: bool,
+    rng: np.random.Generator,
+) -> Array:
+    """[N, A] ζ(clip, α) = Σ f([step, e_α]), mapped by rank onto the model's scale of scores."""
+    import torch
+
+    if set(labels.attributes) != set(model.attributes):
+        raise ValueError(f"The labels must be of the model's attributes, {model.attributes}.")
+    pairs, first_wins = labelled_pairs(clips, labels)
+    codes = 2 * torch.tensor(attribute_codes(model, language), dtype=torch.float32)
+    columns = np.array([model.attributes.index(label.attribute) for label in labels])
+
+    def loss(layers: Layers) -> Any:
+        rows = rng.integers(len(pairs), size=_BATCH)
+        returns = steps.returns(layers, pairs[rows], codes[columns[rows], None])
+        return comparison_loss(returns, first_wins[rows])
+
+    sizes = (steps.width, codes.shape[1], _HIDDEN, 1)
+    start = {"target": rng.normal(0, 0.5, sizes[1:3])}  # Codes have one length at any width.
+    layers = networks.train_network(
+        "Learning strengths", sizes, loss, _STRENGTH_STEPS, _RATE, rng, start
+    )
+    trained = {name: torch.from_numpy(array) for name, array in layers.items()}
+    strengths = np.column_stack([steps.returns(trained, slice(None), code) for code in codes])
+    ranks = strengths.argsort(axis=0).argsort(axis=0)
+    return np.take_along_axis(np.sort(steps.scores, axis=0), ranks, axis=0)
 
 
 @lru_cache(maxsize=4)

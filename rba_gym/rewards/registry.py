@@ -9,6 +9,8 @@ GROUP = "rba_gym.rewards"
 _BUILT_IN = {
     "tracking": "rba_gym.rewards.tracking:TrackingReward",
     "global": "rba_gym.rewards.distilled:GlobalReward",
+    "local": "rba_gym.rewards.local:LocalReward",
+    "preference": "rba_gym.rewards.preference:PreferenceReward",
 }
 
 

@@ -21,6 +21,7 @@ class TrackingReward:
 
     For ongoing attributes that is each step's reward. It is positive, so ending early never pays.
     A step that ends the episode in success is paid as if it went on, so stalling does not either.
+    Where the corpus's episodes take a run-up, closeness fades in over it.
 
     For whole-episode attributes, the steps pay only an advance, for progress through the task.
     Finishing pays the rest of the evidence, in proportion to the final closeness. So an episode
@@ -30,12 +31,23 @@ class TrackingReward:
         width: in ranges of the reference scores.
         tolerance: the surprise that halves the evidence. A step of the corpus has at most about 1.
         advance: the share that leads a new agent through the task before it has ever finished.
+        discount: the agent's γ. With it, whole episodes also get a hint at each step of how close
+            they are so far. The hints cancel in the discounted return (Ng et al. 1999).
+        run_up: False for an agent that already starts as the corpus does.
     """
 
-    def __init__(self, width: float = 0.25, tolerance: float = 4.0, advance: float = 0.25) -> None:
+    def __init__(
+        self,
+        width: float = 0.25,
+        tolerance: float = 4.0,
+        advance: float = 0.25,
+        discount: float | None = None,
+        run_up: bool = True,
+    ) -> None:
         if not (width > 0 and tolerance > 0 and 0 <= advance < 1):
             raise ValueError("width and tolerance must be above 0, and advance must be in [0, 1).")
         self.width, self.tolerance, self.advance = width, float(tolerance), advance
+        self.discount, self.run_up = discount, run_up
         self._targets: Targets | None = None
 
     def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
@@ -45,7 +57,13 @@ class TrackingReward:
         results = self._results
         # The distance is Euclidean, so a small miss in one attribute cannot hide a large one.
         closeness_and_doubt(
-            batch.scores, targets.scores, self._gap_weights, guided, self.tolerance, results
+            batch.scores,
+            self._levels,
+            self._gap_weights,
+            guided,
+            self.tolerance,
+            self._run_up,
+            results,
         )
         if model.timing.episodic:
             phase = guided[:, -1] if self._guide else None
@@ -58,18 +76,20 @@ class TrackingReward:
 
     def clear(self, rows: Array) -> None:
         if self._targets:
-            self._steps[rows] = self._doubts[rows] = self._phase[rows] = self._paid[rows] = 0.0
-            self._credit[rows] = 0.0
+            self._results[2, rows] = self._doubts[rows] = self._phase[rows] = self._paid[rows] = 0.0
+            self._credit[rows] = self._hinted[rows] = 0.0
 
     def _bind(self, model: AttributeModel, targets: Targets) -> None:
         rows = len(targets.scores)
         if self._targets is None:
-            self._steps, self._doubts, self._phase, self._paid = (np.zeros(rows) for _ in range(4))
-            self._credit = np.zeros(rows)
-            self._results, self._unguided = np.zeros((2, rows)), np.zeros((rows, 1))
+            self._doubts, self._phase, self._paid = (np.zeros(rows) for _ in range(3))
+            self._credit, self._hinted = np.zeros(rows), np.zeros(rows)
+            self._results, self._unguided = np.zeros((3, rows)), np.zeros((rows, 1))
+            self._run_up = max(self.run_up * model.timing.run_up, 1.0)
             first = model.inputs.blocks[1].start
             self._guide = BoundNetwork(model.guide, first, rows) if model.guide else None
         self._targets, self._gap_weights = targets, ~targets.free / self.width
+        self._levels = model.levels(targets.scores)
         if self._guide:
             self._guide.aim(targets.scores, targets.free)
 
@@ -83,9 +103,9 @@ class TrackingReward:
     ) -> Array:
         """The change in what each episode has earned so far."""
         shortest, usual, longest = timing.episode_steps
-        self._steps += 1.0
+        steps = self._results[2]
         self._doubts += doubt
-        evidence = self._steps / self._doubts
+        evidence = steps / self._doubts
         before = self._phase
         # No faster than usual, or dashing to a state that looks late, and failing there, would pay.
         on_time = np.minimum(self._phase + 1 / usual, 1.0)
@@ -96,7 +116,7 @@ class TrackingReward:
         self._credit += (self._phase - before) / doubt
         # A surprise costs its own step's credit at once, and all the rest through the total.
         # A mean in place of that total could be diluted by idling somewhere predictable.
-        advanced = self.advance * self._credit * usual / (usual + self._doubts - self._steps)
+        advanced = self.advance * self._credit * usual / (usual + self._doubts - steps)
         earned = advanced.copy()
         if timing.terminates is False:
             # Lasting is the whole task, so closeness can be paid as the time passes.
@@ -111,4 +131,9 @@ class TrackingReward:
                 earned[row] = advanced[row]
         rewards: Array = earned - self._paid
         self._paid = earned
+        if self.discount is not None and timing.terminates is not False:
+            hint = self._phase * closeness
+            hint[list(endings)] = 0.0
+            rewards += self.discount * hint - self._hinted
+            self._hinted = hint
         return rewards

@@ -51,7 +51,7 @@ class Scorer:
         observe_target: bool = False,
     ) -> None:
         self.model = load(model)
-        self.rows, self.reward, self.native_weight = rows, reward, float(native_weight)
+        self.rows, self.native_weight = rows, float(native_weight)
         self.spaces = observation_space, action_space
         if not math.isfinite(self.native_weight):
             raise ValueError(f"native_weight={native_weight} must be a finite number.")
@@ -75,9 +75,7 @@ class Scorer:
         self._samplers: list[TargetSampler | None] = [None] * rows
         self.targets: list[dict[str, float]] = [{}] * rows
         self.set_target(target)
-        self.plugin = make_reward(reward)
-        if hasattr(self.plugin, "prepare"):
-            self.plugin.prepare(self.model)
+        self.use(reward)
         self._running = self.model.running_scores(rows)
         self._observations = np.zeros((rows, inputs.observations.width))
         self._actions = np.zeros((rows, inputs.actions.width if inputs.actions else 0))
@@ -86,6 +84,12 @@ class Scorer:
         self._clock = 0
         self._began: list[int] = []
         self._fresh: list[int] = []
+
+    def use(self, reward: str | RewardPlugin) -> None:
+        """Pay this reward from now on."""
+        self.reward, self.plugin = reward, make_reward(reward)
+        if hasattr(self.plugin, "prepare"):
+            self.plugin.prepare(self.model)
 
     def set_target(self, target: BatchTargets, rows: Iterable[int] | None = None) -> None:
         """Give the chosen rows one target, or one each. Nothing changes if any is invalid."""

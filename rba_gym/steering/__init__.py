@@ -1,0 +1,1 @@
+"""From "more" and "less" to a target."""

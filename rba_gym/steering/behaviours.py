@@ -1,0 +1,90 @@
+"""Where the behaviour shown for a target comes from: a stored library, or a live agent."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rba_gym.arrays import Array, FilePath
+from rba_gym.attributes import networks
+from rba_gym.attributes.model import ModelSource, load
+from rba_gym.attributes.targets import Target, Targets
+from rba_gym.data.clips import Clip, Clips
+from rba_gym.rewards.network import NetworkReward
+from rba_gym.rewards.registry import make_reward
+
+if TYPE_CHECKING:
+    from rba_gym.agents.agent import Agent
+
+Suits = Callable[[Array], Array]
+"""From [N, A] scores to [N] costs: how badly each would answer the remarks so far."""
+_STEPS_A_ROUND = 2_000
+_SCATTER = 0.025
+
+
+class Library:
+    """Stored behaviours to steer among, with no agent. Clips that failed are left out.
+
+    Args:
+        reward: show the clip with the highest sum of this reward, "global" or "local", as the
+            paper does. By default, show the one that the model rates nearest.
+    """
+
+    def __init__(
+        self, model: ModelSource, clips: Clips | FilePath, reward: str | None = None
+    ) -> None:
+        self.model, self.reward = load(model), reward
+        self.clips = (clips if isinstance(clips, Clips) else Clips.load(clips)).reference()
+        self._scores = self.model.scores(self.clips)
+        if reward is not None:
+            if reward not in ("global", "local"):
+                raise ValueError(f"A library ranks by 'global', 'local' or None, not {reward!r}.")
+            rows = [self.model.inputs.rows(clip).astype(np.float32) for clip in self.clips]
+            self._rows, self._starts = np.vstack(rows), np.cumsum([0, *map(len, rows[:-1])])
+            self._best: dict[bytes, Clip] = {}
+
+    def show(self, target: Target, suits: Suits) -> Clip:
+        if self.reward is not None:
+            return self.best_paid(make_reward(self.reward), target)
+        nearest: Clip = self.clips[int(suits(self._scores).argmin())]
+        return nearest
+
+    def best_paid(self, reward: object, target: Target) -> Clip:
+        assert isinstance(reward, NetworkReward)
+        reward.prepare(self.model)
+        condition = reward.conditions(self.model, Targets.of(self.model, [target]))
+        if (key := condition.tobytes()) not in self._best:
+            layers = {k: v.astype(np.float32) for k, v in reward.network.items()}
+            paid = networks.forward(layers, self._rows, condition.astype(np.float32))[:, 0]
+            self._best[key] = self.clips[int(np.add.reduceat(paid, self._starts).argmax())]
+        return self._best[key]
+
+
+class Live:
+    """A conditioned agent, which makes a few attempts at each target. The nearest is shown."""
+
+    def __init__(self, agent: "Agent", seed: int) -> None:
+        if agent.target is not None:
+            raise ValueError(
+                f"This agent was trained for {agent.target} alone. To steer, train with no target."
+            )
+        self.agent, self.model, self._rng = agent, agent.model, np.random.default_rng(seed)
+        self._attempts = int(
+            np.clip(_STEPS_A_ROUND / self.model.timing.episode_steps[1] / 2, 2, 16)
+        )
+
+    def show(self, target: Target, suits: Suits) -> Clip:
+        wanted = Targets.of(self.model, [target]).scores
+        first, scores = self._attempt(wanted)
+        # A second batch makes up for what the first missed by.
+        miss = np.median(scores - wanted, axis=0).clip(-0.1, 0.1)
+        second, more = self._attempt(wanted - miss)
+        played: list[Clip] = [*first, *second]
+        unfinished = np.array([not self.model.timing.finished(clip.ending) for clip in played])
+        return played[int((suits(np.vstack([scores, more])) + 1e6 * unfinished).argmin())]
+
+    def _attempt(self, goal: Array) -> tuple[Clips, Array]:
+        goals = goal + _SCATTER * self._rng.standard_normal((self._attempts, goal.shape[1]))
+        goals[0] = goal
+        played = self.agent.rollouts(self.model.targets_at(goals), int(self._rng.integers(2**31)))
+        return played, self.model.scores(played)

@@ -1,0 +1,1 @@
+"""Sweeps over targets, seeds, algorithms and rewards."""
