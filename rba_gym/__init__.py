@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rba_gym.agents.replay import relabel_replay_buffer as relabel_replay_buffer
     from rba_gym.agents.training import train as train
     from rba_gym.agents.trust import verdict as verdict
+    from rba_gym.app.labelling import BrowserLabeller as BrowserLabeller
     from rba_gym.attributes.fitting import fit as fit
     from rba_gym.attributes.model import AttributeModel as AttributeModel
     from rba_gym.attributes.model import load as load
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from rba_gym.data.clips import Clips as Clips
     from rba_gym.data.clips import Ending as Ending
     from rba_gym.data.collection import collect as collect
+    from rba_gym.data.importers import import_clips as import_clips
     from rba_gym.data.labellers import SimulatedLabeller as SimulatedLabeller
     from rba_gym.data.labels import Labels as Labels
     from rba_gym.data.policies import Demonstrator as Demonstrator
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Agent": "agents.agent",
     "AttributeModel": "attributes.model",
+    "BrowserLabeller": "app.labelling",
     "Clip": "data.clips",
     "Clips": "data.clips",
     "Demonstrator": "data.policies",
@@ -54,6 +57,7 @@ _HOMES = {
     "evaluate": "agents.evaluation",
     "fit": "attributes.fitting",
     "grow": "agents.growing",
+    "import_clips": "data.importers",
     "load": "attributes.model",
     "refine": "agents.refining",
     "relabel_replay_buffer": "agents.replay",
@@ -64,7 +68,7 @@ _HOMES = {
     "train_on_preferences": "agents.preferences",
     "verdict": "agents.trust",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name, home in _HOMES.items() if not home.startswith("app.")]  # Needs an extra.
 
 
 def __getattr__(name: str) -> Any:

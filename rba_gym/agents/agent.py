@@ -17,7 +17,7 @@ from rba_gym.agents.algorithms import ACTIVATIONS, build_algorithm, restore, sta
 from rba_gym.agents.rollouts import roll_out
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.model import AttributeModel, load
-from rba_gym.attributes.targets import Target, checked_target
+from rba_gym.attributes.targets import Target, checked_target, warn_if_unseen
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource, NamedEnv, make_env, opened_env
 from rba_gym.storage import Format, Header, atomic_write, locate, under_prefix, with_prefix
@@ -72,6 +72,8 @@ class Agent:
 
     def rollout(self, target: Target | None = None, episodes: int = 5, seed: int = 0) -> Clips:
         """Whole episodes, with the environment's own observations and rewards."""
+        if self.target is None:
+            warn_if_unseen(self.model, self.resolve(target))
         return self.rollouts([self.resolve(target)] * episodes, seed)
 
     def rollouts(self, targets: Sequence[Target], seed: int = 0) -> Clips:

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from stable_baselines3 import DQN, PPO, SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
@@ -25,6 +26,7 @@ ACTIVATIONS = {
     name.lower(): getattr(torch.nn, name) for name in torch.nn.modules.activation.__all__
 }
 _TD3_NOISE = 0.2
+_SMALLEST_IMAGE = 36  # The side that SB3's convolutions need.
 
 
 def full_settings(
@@ -82,9 +84,12 @@ def build_algorithm(
                 f"Unknown activation {activation!r}. Name one of torch's, like 'relu'."
             )
         options["policy_kwargs"]["activation_fn"] = ACTIVATIONS[activation.lower()]
-    options.setdefault(
-        "policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else "MlpPolicy"
+    plain = (
+        "CnnPolicy"
+        if is_image_space(space) and sorted(space.shape or ())[1] >= _SMALLEST_IMAGE
+        else "MlpPolicy"
     )
+    options.setdefault("policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else plain)
     options.setdefault("device", "cpu")
     learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)
     return learner

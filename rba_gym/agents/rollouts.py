@@ -59,7 +59,9 @@ def _play_together(
 
     observations, scorer = latest(), None
     if observed:
-        scorer = Scorer(observed, targets, len(group), space, action_space, observe_target=True)
+        scorer = Scorer(
+            observed, targets, len(group), space, action_space, observe_target=True, warn=False
+        )
         scorer.begin(observations)
     while not all(recording.ending for recording in group):
         actions = predict(scorer.observe(observations) if scorer else observations)

@@ -10,8 +10,10 @@ from threadpoolctl import threadpool_limits
 
 from rba_gym.arrays import Array
 from rba_gym.attributes.candidates import Candidates
+from rba_gym.attributes.checking import warn_about_labels
 from rba_gym.attributes.guide import fit_guide
 from rba_gym.attributes.hindsight import fit_settling, run_up
+from rba_gym.attributes.images import pretrain_encoders
 from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing
 from rba_gym.attributes.sample import sample_steps
@@ -51,8 +53,16 @@ def fit(
     if unknown := set(descriptions or ()) - set(labels.attributes):
         raise ValueError(f"{sorted(unknown)} have descriptions but no labels. Check the names.")
     rng = np.random.default_rng(seed)
+    named = inputs
+    if any(part.is_image for part in inputs.observations.fields):
+        named = Inputs(seeing := pretrain_encoders(clips, rng), inputs.actions)
+        vectors = seeing.as_vectors(clips + reference)
+        clips, reference = vectors[clips.ids], vectors[reference.ids]
+        inputs = Inputs(vectors.observation_layout, inputs.actions)
     labelled = list(dict.fromkeys(clip_id for label in labels for clip_id in (label.a, label.b)))
     comparisons = _comparisons(labels, {clip_id: i for i, clip_id in enumerate(labelled)})
+    for name, pairs in comparisons.items():
+        warn_about_labels(name, pairs, labelled)
     ensembles = {}
     with threadpool_limits(1), progress_bar("Learning attributes", len(comparisons)) as advance:
         candidates = Candidates(inputs, [clips[x] for x in labelled], reference.whole_episodes)
@@ -70,7 +80,7 @@ def fit(
             len(comparisons[name].tie),
             ensemble.agreement,
             ensemble.mistake_rate,
-            _inputs_used(inputs, terms, voted[:, column] * reference_terms.std(axis=0)),
+            _inputs_used(named, terms, voted[:, column] * reference_terms.std(axis=0)),
             (descriptions or {}).get(name, ""),
         )
         for column, (name, ensemble) in enumerate(ensembles.items())
@@ -94,7 +104,7 @@ def fit(
     settling = fit_settling(clips[good], scores[good]) * (not timing.episodic)
     return AttributeModel(
         report,
-        inputs,
+        named,
         replace(timing, run_up=run_up(settling, timing.episode_steps[1])),
         terms,
         members,
@@ -123,10 +133,11 @@ def _check(inputs: Inputs, clips: Clips, labels: Labels, reference: Clips) -> No
                 f"The labels for {name!r} are all ties, which give it no direction. Add "
                 "comparisons in which one clip is stronger."
             )
-    if (columns := inputs.width // 2) > MAX_COLUMNS:
+    pixels = sum(part.width for part in inputs.observations.fields if part.is_image)
+    if (columns := inputs.width // 2 - pixels) > MAX_COLUMNS:
         raise ValueError(
             f"Observations and actions flatten to {columns} columns, and the limit is "
-            f"{MAX_COLUMNS}. Fit on state vectors or on features of the images."
+            f"{MAX_COLUMNS}. Give images as uint8, or fit on fewer columns."
         )
     if len(reference) < 2 or not inputs.observations.accepts(reference.observation_layout):
         raise ValueError("The reference must be 2 or more clips from the same space as the clips.")

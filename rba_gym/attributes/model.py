@@ -12,6 +12,7 @@ from typing import Any, overload
 import numpy as np
 
 from rba_gym.arrays import Array, FilePath
+from rba_gym.attributes.images import EncodedLayout
 from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.networks import Layers
 from rba_gym.attributes.scale import RankScale
@@ -138,10 +139,13 @@ class AttributeModel:
         """[len(clips), A]"""
         return self._pooled(clips) @ self._weights
 
+    def votes(self, clips: Clips) -> Array:
+        """[M, len(clips), A] the scores by each of the ensemble's members."""
+        return self._pooled(clips) @ self.members
+
     def disagreement(self, clips: Clips) -> dict[str, Array]:
         """[len(clips)] the standard deviation of each score over the ensemble's members."""
-        votes = self._pooled(clips) @ self.members
-        return dict(zip(self.attributes, np.std(votes, axis=0).T, strict=True))
+        return dict(zip(self.attributes, np.std(self.votes(clips), axis=0).T, strict=True))
 
     def levels(self, scores: Array) -> Array:
         """[N, A] running scores to hold so that an episode, start included, averages `scores`."""
@@ -229,6 +233,7 @@ class AttributeModel:
             "shares": self.shares,
             "reference_scores": self.reference_scores,
             "settling": self.settling,
+            **with_prefix("encoders", getattr(self.inputs.observations, "encoders", {})),
             **with_prefix("guide", self.guide),
             **with_prefix("extras", self.extras),
         }
@@ -274,9 +279,12 @@ def _load_embedded(uri: str) -> AttributeModel:
 
 def _from_archive(header: Header, arrays: dict[str, Array]) -> AttributeModel:
     actions = Layout.from_json(header["actions"]) if header["actions"] else None
+    observations = Layout.from_json(header["observations"])
+    if encoders := under_prefix("encoders", arrays):
+        observations = EncodedLayout(observations.fields, encoders)
     return AttributeModel(
         {name: AttributeReport(**report) for name, report in header["report"].items()},
-        Inputs(Layout.from_json(header["observations"]), actions),
+        Inputs(observations, actions),
         Timing(**header["timing"]),
         Terms(**under_prefix("terms", arrays)),
         arrays["members"],

@@ -76,10 +76,13 @@ def starting_layers(sizes: tuple[int, int, int, int], rng: np.random.Generator) 
     return {**start, "b0": rng.normal(0, 0.3, hidden)}
 
 
-def trainable(arrays: Layers) -> Layers:
+def trainable(arrays: Layers, device: str = "cpu") -> Layers:
     import torch
 
-    return {k: torch.tensor(v, dtype=torch.float32, requires_grad=True) for k, v in arrays.items()}
+    return {
+        k: torch.tensor(v, dtype=torch.float32, device=device, requires_grad=True)
+        for k, v in arrays.items()
+    }
 
 
 def train_network(

@@ -6,7 +6,8 @@ import warnings
 
 from gymnasium.error import Error as GymnasiumError
 
-from rba_gym.cli.commands import app
+from rba_gym.cli import commands, interactive  # noqa: F401  Each adds its commands.
+from rba_gym.cli.options import app
 from rba_gym.progress import show_progress
 
 

@@ -40,7 +40,7 @@ def check_output(out: Path, *inputs: Path | str | None) -> None:
     tempfile.TemporaryFile(dir=out.parent).close()
 
 
-def read_clips_and_labels(files: list[Path]) -> tuple["Clips", "Labels"]:
+def read_clips_and_labels(files: list[Path], labelled: bool = True) -> tuple["Clips", "Labels"]:
     """Merge the archives into clips and the other files into labels."""
     from rba_gym.data.clips import Clips
     from rba_gym.data.labels import Labels
@@ -49,9 +49,9 @@ def read_clips_and_labels(files: list[Path]) -> tuple["Clips", "Labels"]:
         path.stat()
     archives = [path for path in files if path == files[0] or zipfile.is_zipfile(path)]
     tables = [path for path in files if path not in archives]
-    if not tables:
+    if labelled and not tables:
         raise ValueError("There is no label file. Give one after the clips, saved as CSV.")
-    labels = reduce(operator.add, map(Labels.read_csv, tables))
+    labels = reduce(operator.add, map(Labels.read_csv, tables), Labels())
     return reduce(operator.add, map(Clips.load, archives)), labels
 
 
@@ -64,7 +64,12 @@ def recipe_chain(source: str | Path) -> "Chain":
 
 def environment(source: str | None) -> "EnvSource | None":
     """From an id or a recipe's path."""
-    return recipe_chain(source).env if source and is_recipe(source) else source
+    from rba_gym.data.collection import make_env
+
+    env = recipe_chain(source).env if source and is_recipe(source) else source
+    if env:
+        make_env(env).close()  # A wrong id is an error now, not a missing video later.
+    return env
 
 
 def listed(values: list[str] | None) -> list[str] | None:

@@ -9,28 +9,14 @@ from typer import Argument, Option
 import rba_gym
 from rba_gym.cli.arguments import (
     check_output,
-    environment,
     listed,
     parse_target,
     read_clips_and_labels,
     recipe_chain,
 )
 from rba_gym.cli.display import say, show_model, show_results, show_sweep, show_verdict
+from rba_gym.cli.options import File, Folder, Seed, Source, Steps, TargetText, app
 from rba_gym.recipes import is_recipe
-
-app = typer.Typer(
-    help="Shape an RL agent's behaviour by ranking clips instead of writing a reward.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-
-Source = Annotated[str, Argument(help="An environment id, or a recipe (.toml).")]
-Seed = Annotated[int, Option(min=0, help="Seeds everything random.")]
-Folder = Annotated[Path, Option(help="The folder to write to.")]
-File = Annotated[Path, Option(help="The file to write.")]
-Steps = Annotated[int | None, Option(min=1, help="Environment steps for each agent.")]
-TargetText = Annotated[list[str] | None, Option(help="Strengths, such as speed=0.8,effort=0.2.")]
 
 
 @app.command()
@@ -76,6 +62,24 @@ def collect(
         say(f"Wrote simulated labels to {labels}")
 
 
+@app.command("import")
+def import_clips(
+    source: Annotated[str, Argument(help="A .csv, .parquet, .npz or .hdf5, or a Minari data set.")],
+    out: File = Path("clips.rba"),
+    window: Annotated[int | None, Option(min=1, help="Cut clips of this many steps.")] = None,
+    episode: Annotated[str, Option(help="A log's episode column.")] = "episode",
+    observations: Annotated[list[str] | None, Option(help="A log's columns, like x,y.")] = None,
+    actions: Annotated[list[str] | None, Option(help="A log's action columns.")] = None,
+) -> None:
+    """Read clips from recordings that other tools made."""
+    check_output(out, source)
+    columns = _given(episode=episode, observations=listed(observations), actions=listed(actions))
+    clips = rba_gym.import_clips(source, window=window, **columns)
+    clips.save(out)
+    say(f"Wrote {len(clips)} clips to {out}")
+    say(f"Observations: {clips.observation_layout}. Actions: {clips.action_layout}.")
+
+
 @app.command()
 def fit(
     files: Annotated[
@@ -87,6 +91,9 @@ def fit(
         str | None,
         Option(help="A model whose reference clips to keep, so targets keep their meaning."),
     ] = None,
+    describe: Annotated[
+        list[str] | None, Option(help="For steering by text: 'speed=how fast it runs'. Repeatable.")
+    ] = None,
     distil: Annotated[bool, Option(help="Also train the paper's `global` reward now.")] = False,
     seed: Seed = 0,
 ) -> None:
@@ -96,7 +103,14 @@ def fit(
     ranked = (
         rba_gym.load(reference).reference_in(corpus) if reference else corpus.without_failures()
     )
-    model = rba_gym.fit(corpus, comparisons, seed, reference=ranked if len(ranked) > 1 else None)
+    described = dict(text.partition("=")[::2] for text in describe or [])
+    model = rba_gym.fit(
+        corpus,
+        comparisons,
+        seed,
+        reference=ranked if len(ranked) > 1 else None,
+        descriptions=described,
+    )
     if distil:
         from rba_gym.rewards import distil_global
 
@@ -190,29 +204,6 @@ def run(
     say(f"{chain.env.id}, with {chain.recipe.labels.per_attribute} simulated labels per attribute")
     show_results(run_recipe(chain, out, seed, show_model))
     say(f"The plot is {out / 'results.png'}; the clips, labels, model and agents are beside it.")
-
-
-@app.command()
-def steer(
-    agent: Annotated[str, Argument(help="An agent trained with no target, or a shipped name.")],
-    out: Annotated[
-        Path | None,
-        Option(help="A folder for the clips and the session; runs/steer/NAME by default."),
-    ] = None,
-    env: Annotated[str | None, Option(help="An id or a recipe, if the agent names none.")] = None,
-) -> None:
-    """Reach a target by saying "more" and "less". The same --out resumes."""
-    from rba_gym.cli.terminal import SESSION, steer_in_terminal
-    from rba_gym.data.video import Camera
-
-    loaded, out = (
-        rba_gym.Agent.load(agent, environment(env)),
-        out or Path("runs/steer", Path(agent).stem),
-    )
-    resumed = (out / SESSION).exists()
-    steering = rba_gym.Steering.load(out / SESSION, loaded) if resumed else rba_gym.Steering(loaded)
-    with Camera(loaded.env) as camera:
-        steer_in_terminal(steering, camera, out)
 
 
 @app.command()

@@ -26,7 +26,6 @@ def steer_in_terminal(steering: Steering, camera: Camera, out: Path) -> None:
         if line.lower() in ("done", "quit", "exit", "q"):
             break
         changed = bool(line) and _act_on(steering, line)
-    say(f"\n{steering.python()}")
 
 
 def _show_round(steering: Steering, camera: Camera, out: Path) -> None:

@@ -32,6 +32,8 @@ def ask(
 ) -> Labels:
     """The earlier labels and the answers. An exception carries those so far, with the clips."""
     rows: list[tuple[str, ...]] = list(earlier or ())
+    if hasattr(labeller, "see"):  # One that shows videos needs a window's whole episode.
+        labeller.see(clips)
     try:
         for attribute, a, b in questions:
             if (answer := labeller(attribute, clips[a], clips[b])) is None:

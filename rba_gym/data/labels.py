@@ -9,6 +9,8 @@ from rba_gym.arrays import FilePath
 from rba_gym.data.tables import read_table, write_table
 
 ANSWERS = ("a", "b", "tie")
+UNSURE = "unsure"
+"""In a file, marks a pair that was looked at and gives no label."""
 _NEAR_PLACES = 8
 
 
@@ -56,7 +58,7 @@ class Labels:
     @classmethod
     def read_csv(cls, path: FilePath) -> "Labels":
         """From a table with the columns attribute, a, b and stronger, however it was saved."""
-        rows = read_table(path, Label._fields)
+        rows = [row for row in read_table(path, Label._fields) if row[1][3].lower() != UNSURE]
         labels = [_checked(cells, f"Line {line} of {str(path)!r}") for line, cells in rows]
         spellings = Counter(label.attribute for label in labels).most_common()
         usual = {name.casefold(): name for name, _ in reversed(spellings)}

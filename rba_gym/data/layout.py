@@ -35,6 +35,17 @@ class Field:
     def width(self) -> int:
         return sum(n for _, n in self.categories) or int(np.prod(self.shape))
 
+    @property
+    def is_image(self) -> bool:
+        """Bytes in a grid of at least 16 × 16, with any channels first or last."""
+        return self.dtype == "uint8" and len(self.shape) in (2, 3) and sorted(self.shape)[-2] >= 16
+
+    def channels_last(self, images: Array) -> Array:
+        """[N, height, width, channels] for N values of an image field."""
+        if len(self.shape) == 2:
+            return images[..., None]
+        return np.moveaxis(images, 1, -1) if self.shape[0] < self.shape[2] else images
+
     def pick(self, value: Any) -> Any:
         for part in self.key:
             value = value[part]

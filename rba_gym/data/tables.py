@@ -14,12 +14,13 @@ Rows = list[tuple[int, list[str]]]
 """Each row's line number and cells."""
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_HEAD_CHARACTERS = 200_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 def read_table(path: FilePath, columns: Sequence[str]) -> Rows:
     """The named cells of every filled row below the header."""
-    header, rows = _header_and_rows(path, columns, lambda found: found == len(columns))
+    (_, _, header), rows = _header_and_rows(path, columns, lambda found: found == len(columns))
     places = [header.index(column) for column in columns]
     table = [(line, [row[i] for i in places]) for line, row in rows]
     return [(line, cells) for line, cells in table if any(cells)]
@@ -27,8 +28,8 @@ def read_table(path: FilePath, columns: Sequence[str]) -> Rows:
 
 def read_numbers(path: FilePath, names: Sequence[str]) -> list[tuple[int, dict[str, float]]]:
     """Each row's line, and its filled cells in whichever of the columns `names` there are."""
-    known = {_folded(name): name for name in names}
-    header, rows = _header_and_rows(path, list(known), bool)
+    known = {folded(name): name for name in names}
+    (_, _, header), rows = _header_and_rows(path, list(known), bool)
     table = []
     for line, cells in rows:
         numbers = {}
@@ -49,23 +50,30 @@ def read_numbers(path: FilePath, names: Sequence[str]) -> list[tuple[int, dict[s
     return table
 
 
+def find_header(path: FilePath, column: str) -> tuple[str, int, list[str]]:
+    """The separator, and the header's line and names, from the start of a table of any size."""
+    return _header_and_rows(path, [column], bool, _HEAD_CHARACTERS)[0]
+
+
 def _header_and_rows(
-    path: FilePath, columns: Sequence[str], enough: Callable[[int], bool]
-) -> tuple[list[str], Rows]:
+    path: FilePath, columns: Sequence[str], enough: Callable[[int], bool], size: int = -1
+) -> tuple[tuple[str, int, list[str]], Rows]:
     """The row that names most of the columns, and the padded rows below it that differ from it."""
     try:
-        text = unicodedata.normalize("NFC", Path(path).read_text(encoding="utf-8-sig"))
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = unicodedata.normalize("NFC", file.read(size))
     except UnicodeDecodeError as error:
         raise ValueError(f"{str(path)!r} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    most, header, below = 0, list[str](), Rows()
+    most, place, header, below = 0, ("", 0), list[str](), Rows()
     for separator in ";,\t|":  # A lone column is then not split at its decimal commas.
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         try:
             rows = [(reader.line_num, [_as_typed(cell) for cell in row]) for row in reader]
         except csv.Error:
             continue
-        for index, (_, cells) in enumerate(rows):
+        for index, (line, cells) in enumerate(rows):
             if (found := len({cell.casefold() for cell in cells} & set(columns))) > most:
+                place = separator, line
                 most, header, below = found, [cell.casefold() for cell in cells], rows[index + 1 :]
     if not enough(most):
         raise ValueError(
@@ -76,10 +84,12 @@ def _header_and_rows(
         if header.count(column) > 1:
             raise ValueError(f"{str(path)!r} has two columns named {column!r}. Remove one.")
     padded = ((line, row + [""] * (len(header) - len(row))) for line, row in below)
-    return header, [(line, row) for line, row in padded if [x.casefold() for x in row] != header]
+    return (*place, header), [
+        (line, row) for line, row in padded if [x.casefold() for x in row] != header
+    ]
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 

@@ -1,7 +1,7 @@
 """Videos of clips, made when wanted by replaying their actions from the same reset."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from rba_gym.data.clips import Clip
 from rba_gym.data.collection import EnvSource, opened_env
 from rba_gym.data.layout import Layout
 
-_MAX_FRAMES, _MAX_FPS, _SIDE = 150, 25, 448
+_MAX_FRAMES, _MAX_FPS, _SIDE = 150, 25, 512
 
 
 class Camera:
@@ -27,7 +27,7 @@ class Camera:
     def __init__(self, env: EnvSource | None) -> None:
         self._source, self._stack = env, ExitStack()
         self._env: gym.Env[Any, Any] | None = None
-        self.problem = "No environment was given."
+        self.problem = "Give the environment (--env) to replay clips in."
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +50,7 @@ class Camera:
             env = self._opened(self._source)
             fps = env.metadata.get("render_fps") or _MAX_FPS
             stride = max(-(-len(clip) // _MAX_FRAMES), int(np.ceil(fps / _MAX_FPS)))
-            frames = [Image.fromarray(x) for x in _replay(env, clip, earlier, stride)]
+            frames = list(_replay(env, clip, earlier, stride))
         except _Diverged:
             self.problem = "The environment does not repeat this clip from its seed and actions."
             return None
@@ -58,13 +58,7 @@ class Camera:
             self.problem = f"It cannot draw ({error}). Without a screen, try MUJOCO_GL=egl."
             self._source = None
             return None
-        for frame in frames:
-            frame.thumbnail((_SIDE, _SIDE))
-        options: Any = {"duration": 1000 * stride / fps, "loop": 0, "method": 0, "quality": 70}
-        frames[0].save(
-            file := io.BytesIO(), "WEBP", save_all=True, append_images=frames[1:], **options
-        )
-        return file.getvalue()
+        return _animation(frames, stride / fps)
 
     def _opened(self, source: EnvSource) -> gym.Env[Any, Any]:
         if self._env is None:
@@ -75,6 +69,24 @@ class Camera:
                 env = self._stack.enter_context(gym.make(env.spec, render_mode="rgb_array"))
             self._env = env
         return self._env
+
+
+def own_frames(clip: Clip, layout: Layout) -> bytes | None:
+    """An animated WebP of the observations, if they hold an image."""
+    for field, part in zip(layout.fields, layout.split(clip.observations), strict=True):
+        if field.is_image:
+            frames = field.channels_last(part[:: -(-len(part) // _MAX_FRAMES)])
+            return _animation(frames if frames.shape[-1] == 3 else frames[..., -1], 0.1)
+    return None
+
+
+def _animation(frames: Iterable[Array], seconds_each: float) -> bytes:
+    images = [Image.fromarray(frame) for frame in frames]
+    for image in images:
+        image.thumbnail((_SIDE, _SIDE))
+    options: Any = {"duration": 1000 * seconds_each, "loop": 0, "method": 0, "quality": 70}
+    images[0].save(file := io.BytesIO(), "WEBP", save_all=True, append_images=images[1:], **options)
+    return file.getvalue()
 
 
 class _Diverged(Exception):

@@ -49,7 +49,9 @@ class Scorer:
         reward: str | RewardPlugin = "tracking",
         native_weight: float = 0.0,
         observe_target: bool = False,
+        warn: bool = True,
     ) -> None:
+        self._warn = warn
         self.model = load(model)
         self.rows, self.native_weight = rows, float(native_weight)
         self.spaces = observation_space, action_space
@@ -102,7 +104,8 @@ class Scorer:
             )
         checked = [self.check_target(source) for source in sources]
         for distinct in {tuple(fixed.items()) for fixed, sampler in checked if not sampler}:
-            warn_if_unseen(self.model, dict(distinct))
+            if self._warn:
+                warn_if_unseen(self.model, dict(distinct))
         for row, (fixed, sampler) in zip(chosen, checked, strict=True):
             self.targets[row], self._samplers[row] = fixed, sampler
         self._targets = Targets.of(self.model, self.targets)

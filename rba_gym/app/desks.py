@@ -1,0 +1,131 @@
+"""Where the labelling page's questions come from."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
+from typing import Any, Protocol
+
+import numpy as np
+
+from rba_gym.app.answers import Answers, question_id
+from rba_gym.attributes.choosing import Chooser
+from rba_gym.attributes.images import pretrain_encoders
+from rba_gym.data.clips import Clips
+from rba_gym.data.labels import UNSURE, Labels
+
+_REMEMBERED = 40
+
+
+class Desk(Protocol):
+    answers: Answers
+
+    def status(self, attribute: str) -> dict[str, Any]:
+        """The attributes, whether the user may choose among them, and this one's progress."""
+
+    def question(self, attribute: str, size: int) -> tuple[str, list[str]] | None:
+        """An attribute and the ids of the clips to compare."""
+
+    def changed(self, attribute: str) -> None:
+        """An answer has been added or removed."""
+
+
+class ChoosingDesk:
+    """Chooses its own questions, and refits in the background as the answers come."""
+
+    def __init__(
+        self, clips: Clips, attributes: Sequence[str], answers: Answers, earlier: Labels
+    ) -> None:
+        self.answers, self._clips, self._earlier = answers, clips, earlier
+        clips.reference()  # Too few clips are an error now, not at the first question.
+        known = earlier + answers.labels()
+        if missing := {x for label in known for x in (label.a, label.b)} - set(clips.ids):
+            raise ValueError(
+                f"The labels so far name a missing clip, {min(missing)!r}. Give the clips that "
+                "were labelled too, or choose another --out."
+            )
+        if any(part.is_image for part in clips.observation_layout.fields):
+            self._clips = pretrain_encoders(clips, np.random.default_rng(0)).as_vectors(clips)
+        self._choosers: dict[str, Chooser] = {}
+        self._offered: list[tuple[str, frozenset[str]]] = []
+        self._thread, self._lock = ThreadPoolExecutor(1), threading.RLock()
+        self._refits: dict[str, Future[None]] = {}
+        for name in (*attributes, *known.attributes):
+            self._chooser(name)
+
+    def status(self, attribute: str) -> dict[str, Any]:
+        counts = dict.fromkeys(self._choosers, 0)
+        for label in self._earlier + self.answers.labels():
+            counts[label.attribute] = counts.get(label.attribute, 0) + 1
+        status: dict[str, Any] = {"attributes": list(counts.items()), "free": True}
+        if attribute:
+            progress = self._chooser(attribute).progress
+            status |= {**asdict(progress), "settled": progress.settled}
+        return status
+
+    def question(self, attribute: str, size: int) -> tuple[str, list[str]] | None:
+        with self._lock:
+            chooser, answered = self._chooser(attribute), self.answers.questions(attribute)
+            answered |= {frozenset(x[1:3]) for x in self._earlier if x.attribute == attribute}
+            # What a tab already holds is offered again only when nothing else is left.
+            offered = {group for name, group in self._offered if name == attribute}
+            if not (
+                ids := chooser.choose(size, answered | offered) or chooser.choose(size, answered)
+            ):
+                return None
+            self._offered = [*self._offered[-_REMEMBERED:], (attribute, frozenset(ids))]
+            return attribute, ids
+
+    def changed(self, attribute: str) -> None:
+        with self._lock:
+            chooser = self._chooser(attribute)
+
+            def refit() -> None:
+                labels = self._earlier + self.answers.labels()
+                chooser.learn(Labels(tuple(x for x in labels if x.attribute == attribute)))
+
+            if attribute in self._refits:
+                self._refits[attribute].cancel()
+            self._refits[attribute] = self._thread.submit(refit)
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _chooser(self, attribute: str) -> Chooser:
+        with self._lock:
+            if attribute not in self._choosers:
+                if twins := [x for x in self._choosers if x.casefold() == attribute.casefold()]:
+                    raise ValueError(
+                        f"There is already an attribute {twins[0]!r}. Choose that one."
+                    )
+                self._choosers[attribute] = Chooser(self._clips, len(self._choosers))
+                self.changed(attribute)
+            return self._choosers[attribute]
+
+
+class RelayDesk:
+    """Passes on one question at a time from a program, which waits for the answer."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self._arrived = answers, threading.Event()
+        self._waiting: tuple[str, list[str]] | None = None
+
+    def ask(self, attribute: str, a: str, b: str) -> str | None:
+        """An answer that is already in the file is not asked for again."""
+        self._waiting = attribute, [a, b]
+        while not (rows := self.answers.of(question_id(attribute, [a, b]))):
+            self._arrived.wait(0.2)
+            self._arrived.clear()
+        self._waiting, (_, first, _, stronger) = None, rows[0]
+        swapped = {"a": "b", "b": "a"} if first != a else {}
+        return None if stronger == UNSURE else swapped.get(stronger, stronger)
+
+    def status(self, attribute: str) -> dict[str, Any]:
+        return {"attributes": [], "free": False, "labels": len(self.answers.labels())}
+
+    def question(self, attribute: str, size: int) -> tuple[str, list[str]] | None:
+        waiting = self._waiting
+        return None if waiting and self.answers.of(question_id(*waiting)) else waiting
+
+    def changed(self, attribute: str) -> None:
+        self._arrived.set()

@@ -1,0 +1,129 @@
+"""The labelling page: on its own, or as the labeller of `refine` and `grow`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from fastapi import FastAPI, Query
+from pydantic import BaseModel, Field, StringConstraints
+
+from rba_gym.app.answers import Answers, question_id
+from rba_gym.app.desks import ChoosingDesk, Desk, RelayDesk
+from rba_gym.app.media import Media
+from rba_gym.app.server import page_app, serving
+from rba_gym.arrays import FilePath
+from rba_gym.data.clips import Clip, Clips
+from rba_gym.data.collection import EnvSource
+from rba_gym.data.labels import Labels
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=80, pattern=r"^\P{C}*$")]
+
+
+class _Answer(BaseModel):
+    """With "order", the clips are listed strongest first."""
+
+    attribute: Annotated[Name, Field(min_length=1)]
+    clips: list[str] = Field(min_length=2, max_length=8)
+    answer: Literal["a", "b", "tie", "unsure", "order"] = "unsure"
+
+
+def labelling_app(desk: Desk, media: Media) -> FastAPI:
+    app = page_app("label", media)
+
+    @app.get("/api/status")
+    def status(attribute: Name = "") -> dict[str, Any]:
+        return desk.status(attribute)
+
+    @app.get("/api/question")
+    def question(attribute: Name = "", size: Annotated[int, Query(ge=2, le=8)] = 2) -> Any:
+        found = desk.question(attribute, size) if attribute or isinstance(desk, RelayDesk) else None
+        return found and {"attribute": found[0], "clips": found[1]}
+
+    @app.post("/api/answer")
+    def answer(given: _Answer) -> dict[str, Any]:
+        if len(set(given.clips)) < len(given.clips) or not all(x in media for x in given.clips):
+            raise ValueError("These are not this page's clips. Reload it.")
+        desk.status(given.attribute)  # Refuses a name that differs from another only in case.
+        pairs = zip(given.clips, given.clips[1:], strict=False)
+        rows: Any = [(given.attribute, a, b, given.answer) for a, b in pairs]
+        if given.answer == "order":
+            rows = Labels.from_ranking(given.attribute, given.clips).pairs
+        desk.answers.add(question_id(given.attribute, given.clips), rows)
+        desk.changed(given.attribute)
+        return {}
+
+    @app.post("/api/undo")
+    def undo(given: _Answer) -> dict[str, Any]:
+        desk.answers.remove(question_id(given.attribute, given.clips))
+        desk.changed(given.attribute)
+        return {}
+
+    @app.get("/api/problem")
+    def problem() -> str:
+        return media.problem
+
+    return app
+
+
+@contextmanager
+def labelling_page(
+    clips: Clips,
+    attributes: Sequence[str],
+    earlier: Labels,
+    env: EnvSource | None,
+    out: Path,
+    port: int,
+    browse: bool,
+) -> Iterator[str]:
+    """Serve the page, and yield its address."""
+    with (
+        closing(ChoosingDesk(clips, attributes, Answers(out), earlier)) as desk,
+        closing(Media(env)) as media,
+    ):
+        media.add(clips, clips)
+        with serving(labelling_app(desk, media), port, out, browse) as address:
+            yield address
+
+
+class BrowserLabeller:
+    """A labeller that asks a person, on a page that is open inside its `with` block.
+
+    Args:
+        env: for videos.
+        out: every answer is kept here, and a question that it already answers is not asked again.
+
+    Attributes:
+        address: the page's.
+    """
+
+    def __init__(
+        self,
+        env: EnvSource | None = None,
+        out: FilePath = "answers.csv",
+        port: int = 0,
+        browse: bool = True,
+    ) -> None:
+        self._desk, self._media = RelayDesk(Answers(Path(out))), Media(env)
+        self._page = serving(labelling_app(self._desk, self._media), port, Path(out), browse)
+        self._stack, self.address = ExitStack(), ""
+
+    def __enter__(self) -> Self:
+        self._stack.callback(self._media.close)
+        self.address = self._stack.enter_context(self._page)
+        print(f"Answer at {self.address}")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def see(self, clips: Clips) -> None:
+        """Learn of the clips that the next questions come from, whose episodes videos replay."""
+        self._media.add(clips, clips)
+
+    def __call__(self, attribute: str, a: Clip, b: Clip) -> str | None:
+        if not self.address:
+            raise ValueError("The page is not open. Use `with BrowserLabeller(...) as labeller:`.")
+        if a.id not in self._media or b.id not in self._media:
+            self._media.add([a, b], Clips.from_arrays([a.observations, b.observations]))
+        return "tie" if a.id == b.id else self._desk.ask(attribute, a.id, b.id)
