@@ -1,25 +1,41 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test install models
+.PHONY: demo test check chromium models
 
-demo: install
+demo: .venv/installed
 	$(BIN)/rba-gym demo --out runs/demo
 
-test: install
+test:
+	$(MAKE) --no-print-directory -j2 chromium .venv/extras
+	$(MAKE) --no-print-directory check
+
+check:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2
 
+# The page's tests drive it. Without apt, put a `chromium` on your PATH.
+chromium:
+	command -v chromium || ($(SUDO) apt-get -qq update && \
+		$(SUDO) apt-get -qq install -y --no-install-recommends chromium fonts-dejavu-core >/dev/null)
+
 # Rebuilds every shipped model and agent from its recipe.
-models: install
+models: .venv/installed
 	$(BIN)/python benchmarks/shipped.py
 
-install: .venv/installed
-
-.venv/installed: setup.cfg constraints.txt
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[app,data,dev,language,minari,ray,tensorboard]"
+
+.venv/installed: setup.cfg constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
 	touch $@
+
+# Most of these packages' files are never imported, so compiling them all would waste a minute.
+.venv/extras: setup.cfg constraints.txt | $(BIN)/pip
+	$(PIP) --no-compile --editable ".[app,data,dev,language,minari,ray,tensorboard]"
+	touch $@ .venv/installed

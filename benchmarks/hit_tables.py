@@ -34,7 +34,7 @@ def mean(path, recipes, variant, wrong):
 
 
 for path in HIT:
-    cases = [(v, w) for v in ("ours", "clone")[: 1 + (path == "train")] for w in (0.0, 0.1)]
+    cases = [("ours", 0.0), ("ours", 0.1), ("clone", 0.0)][: 2 + (path == "train")]
     table = []
     for recipe in (*MAIN, "Mean", *UNTOUCHED):
         ours = rows[(rows.path == path) & (rows.recipe == recipe) & (rows.variant == "ours")]

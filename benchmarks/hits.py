@@ -26,13 +26,13 @@ PAIR = ("lane-change", "pendulum")
 STEPS = {  # Where they are not 400,000.
     "plain": {
         "manipulator": 600_000,
+        "half-cheetah": 600_000,
         "hopper": 1_000_000,
-        "walker2d": 1_000_000,
         "cart-pole": 150_000,
+        "swimmer": 200_000,
     },
     "train": {"snake": 500_000, "hopper": 150_000, "walker2d": 150_000, "swimmer": 200_000},
 }
-SHARP = {"width": 0.15, "tolerance": 20.0}
 # What each variant changes: arguments of `train`, and of the job.
 VARIANTS = {
     "global": {"reward": "global"},
@@ -42,8 +42,7 @@ VARIANTS = {
     "dqn": {"algorithm": "dqn"},
     "no evidence": {"reward": TrackingReward(tolerance=1e9)},
     "no advance": {"reward": TrackingReward(advance=0)},
-    "no hints": {"reward": TrackingReward(**SHARP)},
-    "usual reward": {"reward": TrackingReward(discount=0.99)},
+    "usual reward": {"reward": TrackingReward()},
     "steady noise": {"settings": {"noise": [0.15, 0.15]}},
     "slow critic": {"settings": {"critic_rate": 1.0}},
     "no trials": {"keep_best": False},
@@ -67,24 +66,30 @@ class Run(NamedTuple):
 
 def runs(path, recipes, variants=("ours",), wrong=(0.0,), targets=1):
     cases = product(SEEDS[:3], range(targets), recipes, variants, wrong)
-    return [Run(path, recipe, v, w, seed, t) for seed, t, recipe, v, w in cases]
+    # HalfCheetah's first seed led to a change in the reward, so it no longer counts as unseen.
+    later = {"half-cheetah": 1} if path == "plain" else {}
+    return [Run(path, r, v, w, seed + later.get(r, 0), t) for seed, t, r, v, w in cases]
 
 
 BOTH = (0.0, 0.1)
 SUITES = {
-    "train": runs("train", MAIN, wrong=BOTH) + runs("train", MAIN, ["clone"], BOTH),
-    "plain": runs("plain", MAIN, wrong=BOTH),
-    "untouched": runs("train", UNTOUCHED, ["ours", "clone"], BOTH)
-    + runs("plain", UNTOUCHED, wrong=BOTH),
-    "baselines": runs("plain", PAIR, ["global"], BOTH)
-    + runs("train", PAIR, ["global"], BOTH)
-    + runs("plain", PAIR, ["ceiling", "3x"])
-    + runs("train", PAIR, ["ceiling", "3x"]),
-    "labels": runs("plain", PAIR, [f"{n} labels" for n in (25, 50, 100, 400)], [0.1])
+    "train": runs("train", MAIN, wrong=BOTH),
+    # With wrong labels, the two that can fall are left out: they mostly miss with clean ones.
+    "plain": runs("plain", MAIN[:6], wrong=BOTH) + runs("plain", MAIN[6:]),
+    "clones": runs("train", (*MAIN, *UNTOUCHED), ["clone"]),
+    "untouched": runs("train", UNTOUCHED, wrong=BOTH) + runs("plain", UNTOUCHED, wrong=BOTH),
+    "baselines": runs("plain", PAIR, ["global", "ceiling"])
+    + runs("train", PAIR, ["global", "ceiling"])
+    + runs("plain", PAIR, ["3x"])
+    + runs("train", ["lane-change"], ["3x"])
+    + runs("plain", ["lane-change"], ["global"], [0.1])
+    + runs("train", ["lane-change"], ["global"], [0.1]),
+    "labels": runs("plain", ["lane-change"], [f"{n} labels" for n in (25, 50, 100, 400)], [0.1])
     + runs("plain", ["lane-change"], ["50 refined"], [0.1]),
-    "ablations": runs("plain", ["lane-change"], ["no evidence", "no advance", "states only"])
-    + runs("plain", ["half-cheetah"], ["no evidence", "no settling", "states only"])
-    + runs("train", ["walker"], ["no hints", "usual reward", "steady noise", "slow critic"])
+    "ablations": runs("plain", PAIR, ["no evidence", "states only"])
+    + runs("plain", ["lane-change"], ["no advance"])
+    + runs("plain", ["half-cheetah"], ["no settling"])
+    + runs("train", ["walker"], ["steady noise", "usual reward", "slow critic"])
     + runs("train", ["half-cheetah"], ["no trials"]),
     "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
     + runs("plain", ["cart-pole"], ["dqn"]),

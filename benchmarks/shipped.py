@@ -4,14 +4,15 @@ from common import TASKS, chain_of
 
 from rba_gym.agents.agent import SHIPPED_AGENTS
 from rba_gym.attributes.model import SHIPPED
-from rba_gym.rewards import distil_global
+from rba_gym.rewards import distil_global, fit_local
 
-SEED, STEPS = 0, 300_000
+SEED, STEPS = 0, 400_000
 
 for name in ("student", *TASKS):
     chain = chain_of(name)
     clips = chain.corpus(SEED)
-    model = distil_global(chain.fit(clips, chain.label(clips, SEED), SEED), clips, SEED)
+    plain = chain.fit(clips, chain.label(clips, SEED), SEED)
+    model = distil_global(fit_local(plain, clips.reference(), seed=SEED), clips, SEED)
     model.save(SHIPPED / f"{name}.rba")
     chain.train(model, None, SEED, clips=clips, steps=STEPS).save(SHIPPED_AGENTS / f"{name}.rba")
     print(name, model)

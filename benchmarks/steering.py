@@ -194,6 +194,8 @@ def results_of(name, method, seed):
     for precision in (0, 1):
         found[precision] = [play(user) for user in users(precision)]
         for manner, options in MANNERS.items() if method in ("Global", "Ours") else ():
+            if precision and "wrong" in options:
+                continue
             found[f"{precision} {manner}"] = [play(user) for user in users(precision, **options)]
     return json.dumps(found, default=bool).encode()
 

@@ -4,10 +4,15 @@ import doctest
 import importlib
 import pkgutil
 import re
+from functools import partial
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
+import yaml
 from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.monitor import Monitor
+from toys import play
 
 import rba_gym
 
@@ -28,6 +33,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             "learn",
             lambda self, steps, learn=learn, **options: learn(self, min(steps, 120), **options),
         )
+    # A sweep's workers would not see the shortened training.
+    monkeypatch.setattr(rba_gym, "sweep", partial(rba_gym.sweep, workers=1), raising=False)
     names = {}
     exec("\n".join(EXAMPLE.findall(page.read_text("utf-8"))), names)
     assert "rba_gym" in names or "tabular" in names
@@ -37,6 +44,15 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / link).exists()
+
+
+def test_the_zoo_config_wraps_as_the_zoo_does():
+    text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/integrations.md").read_text("utf-8"), re.S)
+    ((env_id, config),) = yaml.safe_load(text[1]).items()
+    ((path, options),) = config["env_wrapper"][0].items()
+    env = pkgutil.resolve_name(path)(Monitor(gym.make(env_id)), **options)
+    rewards, info = play(env, lambda _: env.action_space.low)
+    assert info["episode"]["r"] == pytest.approx(rewards.sum())
 
 
 def test_docstring_examples_give_what_they_show():

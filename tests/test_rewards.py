@@ -143,7 +143,7 @@ def test_an_unknown_reward_lists_the_known_ones(model):
         RBARewardWrapper(Drift(), model, TARGET, TrackingReward)
 
 
-def test_a_slow_start_is_made_up_for_and_not_hurried():
+def test_a_slow_start_is_made_up_for_and_not_hurried_where_falls_happen():
     class Sluggish(Drift):
         """It cannot move in its first 10 steps of 40."""
 
@@ -151,10 +151,16 @@ def test_a_slow_start_is_made_up_for_and_not_hurried():
             return super().step(action * (self.left <= 30))
 
     clips = rba_gym.collect(lambda: Sluggish(40), drifting(), episodes=60, window=10)
-    model = rba_gym.fit(clips, rba_gym.SimulatedLabeller({"pace": pace}).label(clips), guide=False)
+    labels = rba_gym.SimulatedLabeller({"pace": pace}).label(clips)
+    model = rba_gym.fit(clips, labels, guide=False)
     still = model.scores(clips[0])
     # Three quarters of an episode have to do the moving of the whole.
     assert model.levels(still + 0.3) - still == pytest.approx(0.4, abs=1e-3)
+    assert model.timing.run_up == 0
+    fall = rba_gym.Clips.from_arrays(
+        [np.zeros((3, 4))], [np.zeros((2, 2))], endings=[(2, True, False)]
+    )
+    model = rba_gym.fit(clips + fall, labels, reference=clips, guide=False)
     env = RBARewardWrapper(Sluggish(40), model, {"pace": 0.9})
     rewards, _ = play(env, lambda _: np.zeros(2, np.float32))
     assert rewards[0] > 0.99

@@ -102,10 +102,12 @@ def fit(
         bool((terms.pools[voted.any(axis=1)] >= Pool.SUM).any()),
     )
     settling = fit_settling(clips[good], scores[good]) * (not timing.episodic)
+    # Only an agent that can fall needs easing in. Any other would just have less to learn from.
+    falls = timing.terminates is False and any(c.ending and c.ending.terminated for c in clips)
     return AttributeModel(
         report,
         named,
-        replace(timing, run_up=run_up(settling, timing.episode_steps[1])),
+        replace(timing, run_up=falls * run_up(settling, timing.episode_steps[1])),
         terms,
         members,
         shares,

@@ -53,7 +53,7 @@ class Timing:
         clip_steps: the usual length of a clip.
         episode_steps: the shortest, usual and longest episode that did not fail.
         terminates: whether those episodes end by termination; None if unknown or mixed.
-        run_up: the steps that they take to settle at their level, if they start far from it.
+        run_up: the steps that they take to settle at their level; 0 unless some of them fall.
     """
 
     episodic: bool

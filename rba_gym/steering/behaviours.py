@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 Suits = Callable[[Array], Array]
 """From [N, A] scores to [N] costs: how badly each would answer the remarks so far."""
-_STEPS_A_ROUND = 2_000
-_SCATTER = 0.025
+_STEPS_A_BATCH = 600
+_SCATTER, _CLOSE = 0.025, 0.012
+_BATCHES, _REMEMBERED = 3, 300
 
 
 class Library:
@@ -69,19 +70,21 @@ class Live:
                 f"This agent was trained for {agent.target} alone. To steer, train with no target."
             )
         self.agent, self.model, self._rng = agent, agent.model, np.random.default_rng(seed)
-        self._attempts = int(
-            np.clip(_STEPS_A_ROUND / self.model.timing.episode_steps[1] / 2, 2, 16)
-        )
+        self._played: list[tuple[Clip, Array]] = []
+        self._attempts = int(np.clip(_STEPS_A_BATCH / self.model.timing.episode_steps[1], 2, 16))
 
     def show(self, target: Target, suits: Suits) -> Clip:
-        wanted = Targets.of(self.model, [target]).scores
-        first, scores = self._attempt(wanted)
-        # A second batch makes up for what the first missed by.
-        miss = np.median(scores - wanted, axis=0).clip(-0.1, 0.1)
-        second, more = self._attempt(wanted - miss)
-        played: list[Clip] = [*first, *second]
-        unfinished = np.array([not self.model.timing.finished(clip.ending) for clip in played])
-        return played[int((suits(np.vstack([scores, more])) + 1e6 * unfinished).argmin())]
+        goal = wanted = Targets.of(self.model, [target]).scores
+        for _ in range(_BATCHES):
+            played, scores = self._attempt(goal)
+            self._played = [*self._played, *zip(played, scores, strict=True)][-_REMEMBERED:]
+            unfinished = [not self.model.timing.finished(clip.ending) for clip, _ in self._played]
+            costs = suits(np.array([x for _, x in self._played])) + 1e6 * np.array(unfinished)
+            if costs.min() < _CLOSE:
+                break
+            # The next batch makes up for what this one missed by.
+            goal = goal - np.median(scores - wanted, axis=0).clip(-0.1, 0.1)
+        return self._played[int(costs.argmin())][0]
 
     def _attempt(self, goal: Array) -> tuple[Clips, Array]:
         goals = goal + _SCATTER * self._rng.standard_normal((self._attempts, goal.shape[1]))
