@@ -15,6 +15,7 @@ from rba_gym.agents import keeping
 from rba_gym.agents.aiming import Aim
 from rba_gym.agents.evaluation import judge
 from rba_gym.envs.lane_change import LaneChangeDemonstrator
+from rba_gym.rewards import TrackingReward
 
 pytestmark = pytest.mark.filterwarnings("ignore:No reference clip comes near")
 SMALL = {"envs": 4, "n_steps": 16, "batch_size": 64}
@@ -48,6 +49,13 @@ def test_one_agent_follows_many_targets_and_free_attributes(conditioned, truth):
     targets = [TARGET, {"pace": 0.1, "lateral": 0.9}, {"lateral": 0.2}]
     assert rba_gym.evaluate(conditioned, targets, truth=truth, episodes=3).coarse_hit.all()
     assert conditioned.rollout(TARGET, episodes=2)[1].observations.shape == (21, 4)
+
+
+def test_a_clone_for_one_partial_target_does_what_is_usual_in_the_rest(model, clips, truth):
+    agent = rba_gym.train(Drift, model, {"pace": 0.8}, clips=clips, steps=64, settings=SMALL)
+    results = rba_gym.evaluate(agent, truth=truth)
+    assert results.fine_hit.all()
+    assert results["true_strength/lateral"].between(0.2, 0.8).all()
 
 
 def test_an_agent_follows_a_target_changed_mid_episode(conditioned):
@@ -118,8 +126,9 @@ def test_an_interrupted_run_resumes_and_another_run_is_refused(model, tmp_path, 
         train()
     train()
     assert seen == [0, 256, 512, 768, 768, 1024]
-    with pytest.raises(ValueError, match="other arguments"):
-        train(seed=1)
+    for change in ({"seed": 1}, {"reward": TrackingReward(width=0.1)}):
+        with pytest.raises(ValueError, match="other arguments"):
+            train(**change)
 
 
 def test_training_logs_to_tensorboard(model, tmp_path):

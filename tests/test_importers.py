@@ -79,7 +79,9 @@ def test_d4rl_arrays_are_cut_at_endings_and_at_jumps(episodes, tmp_path):
         "rewards": joined(lambda clip: np.ones(len(clip))),
         "terminals": joined(lambda clip: last(clip) & clip.ending.terminated),
     }
-    whole = import_clips({**arrays, "next_observations": joined(lambda c: c.observations[1:])})
+    whole = import_clips(
+        {**arrays, "next_observations": joined(lambda c: c.observations[1:]) + np.float64(1e-9)}
+    )
     assert_same(whole, episodes)
     assert [clip.ending for clip in whole] == [clip.ending for clip in episodes]
     with h5py.File(tmp_path / "a.hdf5", "w") as file:
@@ -119,6 +121,7 @@ def test_an_interleaved_log_reads_the_same_however_it_was_saved(log, episodes, s
 
 def test_parquet_with_vector_cells_and_chosen_columns(log, episodes, tmp_path):
     packed = log.drop(columns=["x", "ý", "p", "q"]).assign(obs=list(log.iloc[:, 2:6].to_numpy()))
+    assert_same(import_clips(packed), episodes)
     packed.to_parquet(tmp_path / "log.parquet")
     assert_same(import_clips(tmp_path / "log.parquet"), episodes)
     clip = import_clips(log, observations=["Ý"], actions=[])[0]
@@ -133,6 +136,9 @@ def test_parquet_with_vector_cells_and_chosen_columns(log, episodes, tmp_path):
         ("run,x\n1,2\n", "no header row with the columns episode"),
         ("episode,x\n1,0.5\n1,oops\n", "Row 3 .* 'oops' under 'x'"),
         ('episode,x\n1,0.5\n1,"1,234"\n', "Row 3 .* thousands"),
+        ('episode,x\n1,999\n1,"1,000"\n', "Row 3 .* thousands"),
+        ("episode;x\n1;999\n1;1.000\n", "Row 3 .* thousands"),
+        ("episode;x;terminated\n1;5;\n1;6;WAHR\n", "Row 3 .* 'WAHR'"),
         ("episode,x\n1,0,5\n1,0,7\n", "Row 2 .* longer than the header"),
         ("episode,x\n1,0,5,6\n1,0,7,8\n", "longer than the header"),
         ("episode,step,x\n1,0,5\n1,1,6\n1,0,7\n", "Row 4 .* repeats a step"),
@@ -143,6 +149,19 @@ def test_an_ambiguous_log_names_the_row_and_the_cause(text, message, tmp_path):
     (tmp_path / "log.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
         import_clips(tmp_path / "log.csv")
+
+
+def test_episode_names_stay_text_dates_order_rows_and_ids_follow_content(tmp_path):
+    def read(last):
+        rows = ["episode;time;x", f"1.1;2020-01-02;{last}", "1.1;2020-01-01;0.5"]
+        (tmp_path / "log.csv").write_text(
+            "\n".join([*rows, "1.10;2020-01-01;7", "1.10;2020-01-02;8"])
+        )
+        return import_clips(tmp_path / "log.csv")
+
+    first, second = read(1), read(2)
+    assert [clip.observations.ravel().tolist() for clip in first] == [[0.5, 1], [7, 8]]
+    assert len(first + second) == 3
 
 
 def test_recordings_with_no_environment_are_fitted_and_scored(clips):

@@ -74,13 +74,19 @@ def test_seeds_can_be_added_but_settings_cannot_change(sweep, tmp_path):
             sweep(**change)
 
 
-def test_a_factory_with_other_arguments_is_another_sweep(model, tmp_path):
-    def run(steps):
-        rba_gym.sweep(lambda: Drift(steps), model, out=tmp_path, grid=1, workers=1, **TINY)
+def test_a_folder_with_nothing_done_takes_new_settings(sweep):
+    with pytest.warns(UserWarning, match="jobs failed"):
+        sweep(grid=1, steps=128, rewards={"x": Broken()})
+    assert sweep(grid=1, rewards={"x": "tracking"}).equals(sweep(grid=1, rewards={"x": "tracking"}))
 
-    run(5)
+
+def test_a_factory_with_other_arguments_is_another_sweep(model, tmp_path):
+    def run(**options):
+        rba_gym.sweep(lambda: Drift(**options), model, out=tmp_path, grid=1, workers=1, **TINY)
+
+    run(steps=5)
     with pytest.raises(ValueError, match="other env"):
-        run(6)
+        run(steps=6)
 
 
 def test_bad_requests_fail_before_any_work_and_spare_the_users_files(sweep, tmp_path):
@@ -153,6 +159,7 @@ def test_a_job_that_kills_its_worker_stops_no_other(tmp_path):
     jobs = {tmp_path / str(number): partial(job, number) for number in range(5)}
     failures = run_missing(jobs, workers=2)
     assert list(failures) == [tmp_path / "1"]
+    assert list(run_missing(jobs, workers=2)) == list(failures)
     assert [path.read_bytes()[0] for path in jobs if path not in failures] == [0, 2, 3, 4]
 
 

@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from rba_gym.arrays import Array
 from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.targets import Target
 from rba_gym.wrappers.observing import FREE, KEY
 
 _MAX_GOALS, _CENTRES = 1_000, 48
@@ -43,6 +44,10 @@ class Aim:
     @property
     def arrays(self) -> dict[str, Array]:
         return {"goals": self.goals, "offsets": self.offsets}
+
+    def completed(self, target: Target) -> dict[str, float]:
+        asked = np.array([[target.get(name, FREE) for name in self.model.attributes]])
+        return dict(zip(self.model.attributes, self._goals_for(asked)[0].tolist(), strict=True))
 
     def corrected(self, asked: Array, achieved: Array) -> "Aim":
         """The aim that makes up for episodes that were asked [N, A] scores and achieved others."""

@@ -56,6 +56,8 @@ def _check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
     needed = {"sac": spaces.Box, "td3": spaces.Box, "dqn": spaces.Discrete}.get(algorithm)
     if needed and not isinstance(space, needed):
         raise ValueError(f"{algorithm} needs {needed.__name__} actions, not {space}. Use ppo.")
+    if isinstance(space, spaces.Box) and not space.is_bounded():
+        raise ValueError(f"SB3 needs bounded actions, not {space}. Give them a low and a high.")
 
 
 def build_algorithm(
@@ -64,6 +66,8 @@ def build_algorithm(
     _check_action_space(algorithm, venv.action_space)
     options = {name: value for name, value in settings.items() if name not in _OURS}
     space = venv.observation_space
+    if isinstance(space, spaces.Tuple):
+        raise ValueError("SB3 cannot read Tuples. Wrap the environment in FlattenObservation.")
     if settings["normalise"]:
         keys = None
         if isinstance(space, spaces.Dict):

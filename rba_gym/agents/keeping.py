@@ -71,7 +71,8 @@ class Keeper:
             for _ in range(_CORRECTIONS):
                 assert agent.aim
                 _, scores, finished = self._trial()
-                agent.aim = agent.aim.corrected(self._asked.scores[finished], scores[finished])
+                asked = np.where(self._asked.free, scores, self._asked.scores)
+                agent.aim = agent.aim.corrected(asked[finished], scores[finished])
             self._trial()
         agent.restore(self._best)
 

@@ -30,6 +30,7 @@ from rba_gym.data.labels import Labels
 from rba_gym.rewards.preference import LONGEST, Ensemble, PreferenceReward
 from rba_gym.rewards.protocol import Transitions
 from rba_gym.rewards.steps import Steps, labelled_pairs
+from rba_gym.storage import with_prefix
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
 QUESTION = "better"
@@ -56,6 +57,10 @@ def train_on_preferences(
         method: "pbrl" trains PPO. "pebble" trains SAC, first on the entropy of its states, and
             rescores its replay buffer after every update of the reward.
         window: the steps in a clip, or None for whole episodes.
+
+    Returns:
+        The agent and the labels. Its model holds the last `preference` reward. The model's
+        strengths come from the first round alone, and mean little.
     """
     if method not in _ALGORITHMS or not 1 <= rounds <= budget // 2:
         raise ValueError(f"Use a method of {list(_ALGORITHMS)}, with 2 or more questions a round.")
@@ -98,7 +103,10 @@ def train_on_preferences(
 
         update_reward()
         learn(learner, steps, f"Training {method}", each_step)
-    return Agent(learner, model, env, algorithm, chosen, target, False), labels
+    learned = with_prefix("preference", ensemble.merged(model, known))
+    return Agent(
+        learner, replace(model, extras=learned), env, algorithm, chosen, target, False
+    ), labels
 
 
 class _Novelty:

@@ -1,6 +1,5 @@
 """Training an SB3 agent on the wrapper."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -26,6 +25,7 @@ from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource, make_env
 from rba_gym.extras import require
+from rba_gym.fingerprints import digest, fingerprint
 from rba_gym.progress import progress_bar
 from rba_gym.rewards.protocol import RewardPlugin
 from rba_gym.rewards.tracking import TrackingReward
@@ -82,9 +82,18 @@ def train(
     fixed = None if target is None else checked_target(model, target)
     observes = observe_target or fixed is None or cloned is not None or _needs_flattening(model)
     chosen = full_settings(algorithm, settings, _cases(model.timing, cloned is not None))
-    run = repr((model.uri, fixed, cloned and cloned.ids, steps, seed, algorithm, chosen))
-    run += repr((reward if isinstance(reward, str) else type(reward), native_weight, observes))
-    run += repr(spread)
+    run: list[Any] = [
+        model.uri,
+        env,
+        fixed,
+        clips and clips.ids,
+        steps,
+        seed,
+        algorithm,
+        dict(chosen),
+        reward,
+    ]
+    run += [native_weight, observes, spread]
     if tensorboard is not None:
         require("tensorboard", "tensorboard")
         chosen["tensorboard_log"] = str(tensorboard)
@@ -96,19 +105,19 @@ def train(
         )
     goals = hindsight_goals(clips, model.scores(clips)) if clips else model.reference_scores
     sampler = partial(_any_target, model, goals, spread)
+    aim = Aim.straight(model, goals, rng) if fixed is None or cloned else None
+    trained_for = aim.completed(fixed) if aim and fixed else fixed or sampler
     with closing(make_vec_env(env, chosen["envs"])) as base, threadpool_limits(1):
-        venv = RBAVecEnvWrapper(base, model, fixed or sampler, reward, native_weight, observes)
+        venv = RBAVecEnvWrapper(base, model, trained_for, reward, native_weight, observes)
         learner = build_algorithm(
             algorithm, chosen, VecMonitor(venv) if tensorboard else venv, seed
         )
-        agent = Agent(learner, model, env, algorithm, chosen, fixed, observes)
-        if fixed is None:
-            agent.aim = Aim.straight(model, goals, rng)
+        agent = Agent(learner, model, env, algorithm, chosen, fixed, observes, aim=aim)
         # All trials together take about a third as many steps as the training does.
         trials = int(np.clip(steps / (30 * model.timing.episode_steps[1]), 48, 256))
         targets = [fixed] * trials if fixed else model.targets_at(rng.choice(goals, trials))
-        digest = hashlib.sha256(run.encode()).hexdigest()
-        keeper = Keeper(agent, list[Target](targets), seed, digest, checkpoint)
+        name = digest(repr(fingerprint(run)).encode()) if checkpoint else ""
+        keeper = Keeper(agent, list[Target](targets), seed, name, checkpoint)
         checking = keep_best or checkpoint is not None
         if not keeper.resume():
             if cloned:

@@ -34,7 +34,8 @@ class FineTuning(BaseCallback):
             if self._settings.get("noise") and not self.model.use_sde:
                 # The agent is judged without noise, so it must end its training with little.
                 first, last = np.log(self._settings["noise"])
-                size = first + done * (last - first) + np.log((space.high - space.low).ravel() / 2)
+                half_ranges = np.maximum((space.high - space.low).ravel() / 2, 1e-6)
+                size = first + done * (last - first) + np.log(half_ranges)
                 log_std: Any = policy.log_std
                 log_std.requires_grad_(False).copy_(torch.from_numpy(size))
 

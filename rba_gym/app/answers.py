@@ -33,7 +33,7 @@ class Answers:
     def questions(self, attribute: str) -> set[frozenset[str]]:
         """The groups of clips that have been answered, and each pair within them."""
         groups: dict[str, set[str]] = {}
-        rows = [row for row in self._rows if row[0] == attribute]
+        rows = [row for row in self._rows if row[0].casefold() == attribute.casefold()]
         for _, a, b, _, question in rows:
             groups.setdefault(question, set()).update((a, b))
         return {*map(frozenset, groups.values()), *(frozenset(row[1:3]) for row in rows)}
@@ -41,12 +41,13 @@ class Answers:
     def of(self, question: str) -> list[list[str]]:
         return [row[:4] for row in self._rows if row[4] == question]
 
-    def add(self, question: str, labels: Sequence[Sequence[str]]) -> None:
-        """A question that already has an answer keeps it."""
+    def add(self, question: str, labels: Sequence[Sequence[str]]) -> bool:
+        """Whether these labels are now its answer. A question that has another one keeps that."""
         with self._lock:
             self._refresh()
             if not self.of(question):
                 self._write([*self._rows, *([*label, question] for label in labels)])
+            return self.of(question) == list(map(list, labels))
 
     def remove(self, question: str) -> None:
         with self._lock:

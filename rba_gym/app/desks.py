@@ -1,6 +1,7 @@
 """Where the labelling page's questions come from."""
 
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
@@ -47,25 +48,30 @@ class ChoosingDesk:
         if any(part.is_image for part in clips.observation_layout.fields):
             self._clips = pretrain_encoders(clips, np.random.default_rng(0)).as_vectors(clips)
         self._choosers: dict[str, Chooser] = {}
+        self._spellings: dict[str, str] = {}
         self._offered: list[tuple[str, frozenset[str]]] = []
         self._thread, self._lock = ThreadPoolExecutor(1), threading.RLock()
         self._refits: dict[str, Future[None]] = {}
-        for name in (*attributes, *known.attributes):
-            self._chooser(name)
+        for name in (*known.attributes, *attributes):
+            self._usual(name)
 
     def status(self, attribute: str) -> dict[str, Any]:
-        counts = dict.fromkeys(self._choosers, 0)
-        for label in self._earlier + self.answers.labels():
-            counts[label.attribute] = counts.get(label.attribute, 0) + 1
-        status: dict[str, Any] = {"attributes": list(counts.items()), "free": True}
+        attribute = attribute and self._usual(attribute)
+        counts = Counter(
+            label.attribute.casefold() for label in self._earlier + self.answers.labels()
+        )
+        listed = [(name, counts[key]) for key, name in list(self._spellings.items())]
+        status: dict[str, Any] = {"attributes": listed, "free": True}
         if attribute:
-            progress = self._chooser(attribute).progress
-            status |= {**asdict(progress), "settled": progress.settled}
+            progress, refit = self._choosers[attribute].progress, self._refits[attribute]
+            fault = refit.done() and not refit.cancelled() and refit.exception()
+            status |= {**asdict(progress), "settled": progress.settled, "fault": str(fault or "")}
         return status
 
     def question(self, attribute: str, size: int) -> tuple[str, list[str]] | None:
         with self._lock:
-            chooser, answered = self._chooser(attribute), self.answers.questions(attribute)
+            attribute = self._usual(attribute)
+            chooser, answered = self._choosers[attribute], self.answers.questions(attribute)
             answered |= {frozenset(x[1:3]) for x in self._earlier if x.attribute == attribute}
             # What a tab already holds is offered again only when nothing else is left.
             offered = {group for name, group in self._offered if name == attribute}
@@ -78,11 +84,13 @@ class ChoosingDesk:
 
     def changed(self, attribute: str) -> None:
         with self._lock:
-            chooser = self._chooser(attribute)
+            attribute = self._usual(attribute)
+            chooser = self._choosers[attribute]
 
             def refit() -> None:
                 labels = self._earlier + self.answers.labels()
-                chooser.learn(Labels(tuple(x for x in labels if x.attribute == attribute)))
+                own = (x for x in labels if x.attribute.casefold() == attribute.casefold())
+                chooser.learn(Labels(tuple(own)).respelled())
 
             if attribute in self._refits:
                 self._refits[attribute].cancel()
@@ -91,16 +99,16 @@ class ChoosingDesk:
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
-    def _chooser(self, attribute: str) -> Chooser:
+    def _usual(self, attribute: str) -> str:
+        """The attribute's name as it was first spelled. A new one is added."""
         with self._lock:
-            if attribute not in self._choosers:
-                if twins := [x for x in self._choosers if x.casefold() == attribute.casefold()]:
-                    raise ValueError(
-                        f"There is already an attribute {twins[0]!r}. Choose that one."
-                    )
-                self._choosers[attribute] = Chooser(self._clips, len(self._choosers))
+            if (key := attribute.casefold()) not in self._spellings:
+                self._spellings[key], self._choosers[attribute] = (
+                    attribute,
+                    Chooser(self._clips, None),
+                )
                 self.changed(attribute)
-            return self._choosers[attribute]
+            return self._spellings[key]
 
 
 class RelayDesk:

@@ -16,6 +16,7 @@ from rba_gym.arrays import FilePath
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.collection import EnvSource
 from rba_gym.data.labels import Labels
+from rba_gym.data.layout import Layout
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=80, pattern=r"^\P{C}*$")]
 
@@ -44,14 +45,13 @@ def labelling_app(desk: Desk, media: Media) -> FastAPI:
     def answer(given: _Answer) -> dict[str, Any]:
         if len(set(given.clips)) < len(given.clips) or not all(x in media for x in given.clips):
             raise ValueError("These are not this page's clips. Reload it.")
-        desk.status(given.attribute)  # Refuses a name that differs from another only in case.
         pairs = zip(given.clips, given.clips[1:], strict=False)
         rows: Any = [(given.attribute, a, b, given.answer) for a, b in pairs]
         if given.answer == "order":
             rows = Labels.from_ranking(given.attribute, given.clips).pairs
-        desk.answers.add(question_id(given.attribute, given.clips), rows)
+        kept = desk.answers.add(question_id(given.attribute, given.clips), rows)
         desk.changed(given.attribute)
-        return {}
+        return {"kept": kept}
 
     @app.post("/api/undo")
     def undo(given: _Answer) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def labelling_page(
         closing(ChoosingDesk(clips, attributes, Answers(out), earlier)) as desk,
         closing(Media(env)) as media,
     ):
-        media.add(clips, clips)
+        media.add(clips)
         with serving(labelling_app(desk, media), port, out, browse) as address:
             yield address
 
@@ -119,11 +119,13 @@ class BrowserLabeller:
 
     def see(self, clips: Clips) -> None:
         """Learn of the clips that the next questions come from, whose episodes videos replay."""
-        self._media.add(clips, clips)
+        self._media.add(clips)
 
     def __call__(self, attribute: str, a: Clip, b: Clip) -> str | None:
         if not self.address:
             raise ValueError("The page is not open. Use `with BrowserLabeller(...) as labeller:`.")
         if a.id not in self._media or b.id not in self._media:
-            self._media.add([a, b], Clips.from_arrays([a.observations, b.observations]))
+            self._media.add(
+                Clips([a, b][: 1 + (a.id != b.id)], Layout.of_values([a.observations]), None)
+            )
         return "tie" if a.id == b.id else self._desk.ask(attribute, a.id, b.id)

@@ -1,12 +1,12 @@
 """What the page shows of a clip: a video if it can be replayed, and traces if not."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
 
+from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.collection import EnvSource
 from rba_gym.data.layout import Layout
@@ -24,20 +24,24 @@ class Media:
         self._clips: dict[str, Clip] = {}
         self._episodes: dict[str, dict[int, Clip]] = defaultdict(dict)
         self._layout: Layout | None = None
+        self._bounds: list[Array] = []
+        self._longest = 0
         self._started = lru_cache(_KEPT)(self._start)
 
     @property
     def problem(self) -> str:
         return self._camera.problem
 
-    def add(self, clips: Iterable[Clip], like: Clips) -> None:
-        """Allow these clips to be shown. The first `like` fixes the scales of all traces."""
-        if self._layout is None:
-            self._layout, some = like.observation_layout, like[:: -(-len(like) // _SAMPLED)]
-            flat = (self._layout.flatten(c.observations, len(c) + 1) for c in some)
-            ends = np.array([[x.min(axis=0), x.max(axis=0)] for x in flat], float)
-            self._bounds = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
-            self._longest = max(map(len, like))
+    def add(self, clips: Clips) -> None:
+        """Allow these clips to be shown, and widen the common scales of traces to hold them."""
+        self._layout, some = clips.observation_layout, clips[:: -(-len(clips) // _SAMPLED)]
+        flat = (self._layout.flatten(clip.observations, len(clip) + 1) for clip in some)
+        ends = np.vstack([*self._bounds, *([x.min(axis=0), x.max(axis=0)] for x in flat)]).astype(
+            float
+        )
+        self._bounds = [ends.min(axis=0), ends.max(axis=0)]
+        self._longest = max(self._longest, *map(len, clips))
+        self._started.cache_clear()
         for clip in clips:
             self._clips[clip.id] = self._episodes[clip.episode or clip.id][clip.start] = clip
 
@@ -61,5 +65,6 @@ class Media:
         earlier = [window for start, window in windows if start < clip.start]
         if video := self._camera.film(clip, earlier) or own_frames(clip, self._layout):
             return video, "image/webp"
-        longest = max(self._longest, len(clip))
-        return draw_traces(clip, self._layout, self._bounds, longest), "image/svg+xml"
+        return draw_traces(
+            clip, self._layout, np.array(self._bounds), self._longest
+        ), "image/svg+xml"

@@ -14,6 +14,7 @@ from rba_gym.app.media import Media
 from rba_gym.app.server import page_app, serving
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource
+from rba_gym.data.layout import Layout
 from rba_gym.steering.session import Steering
 
 
@@ -38,7 +39,7 @@ def steering_app(steering: Steering, media: Media, out: Path) -> FastAPI:
     def view(message: str | None = None) -> dict[str, Any]:
         clip = steering.behaviour()
         if clip.id not in media:
-            media.add([clip], Clips.from_arrays([clip.observations]))
+            media.add(Clips([clip], Layout(steering.model.inputs.observations.fields), None))
         described = steering.model.descriptions
         return {
             "state": name_of_state(),

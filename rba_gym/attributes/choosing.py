@@ -36,7 +36,7 @@ class Chooser:
     run on one thread while another calls `choose`.
     """
 
-    def __init__(self, clips: Clips, seed: int = 0) -> None:
+    def __init__(self, clips: Clips, seed: int | None = 0) -> None:
         self._clips, self._rng = clips, np.random.default_rng(seed)
         usable = clips.reference()
         self._pool = usable[np.sort(self._rng.permutation(len(usable))[:POOL])]

@@ -69,7 +69,7 @@ class EncodedLayout(Layout):
 
 
 def pretrain_encoders(clips: Clips, rng: np.random.Generator) -> EncodedLayout:
-    layout, encoders = clips.observation_layout, {}
+    layout, encoders = clips.observation_layout, dict[str, Array]()
     share = _FRAMES / sum(map(len, clips))
     for number, part in enumerate(layout.fields):
         if part.is_image:
@@ -115,7 +115,7 @@ def _convolved(images: Any, kernel: Any, stride: int) -> Any:
         return maps.permute(0, 2, 3, 1)
     padded = np.zeros(np.add(images.shape, (0, 2, 2, 0)), np.float32)
     padded[:, 1:-1, 1:-1] = images
-    windows = sliding_window_view(padded, kernel.shape[2:], (1, 2))[:, ::stride, ::stride]  # type: ignore[call-overload]
+    windows = sliding_window_view(padded, kernel.shape[2:], (1, 2))[:, ::stride, ::stride]
     return np.tensordot(windows.transpose(0, 1, 2, 4, 5, 3), kernel.transpose(2, 3, 1, 0), 3)
 
 

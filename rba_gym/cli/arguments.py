@@ -51,7 +51,7 @@ def read_clips_and_labels(files: list[Path], labelled: bool = True) -> tuple["Cl
     tables = [path for path in files if path not in archives]
     if labelled and not tables:
         raise ValueError("There is no label file. Give one after the clips, saved as CSV.")
-    labels = reduce(operator.add, map(Labels.read_csv, tables), Labels())
+    labels = reduce(operator.add, map(Labels.read_csv, tables), Labels()).respelled()
     return reduce(operator.add, map(Clips.load, archives)), labels
 
 

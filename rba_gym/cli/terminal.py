@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rba_gym.cli.display import say
+from rba_gym.data.layout import Layout
 from rba_gym.data.traces import draw_traces
 from rba_gym.data.video import Camera
 from rba_gym.steering.session import Steering
@@ -33,7 +34,7 @@ def _show_round(steering: Steering, camera: Camera, out: Path) -> None:
     video = camera.film(clip)
     path = out / f"round-{number}.{'webp' if video else 'svg'}"
     with atomic_write(path) as file:
-        file.write(video or draw_traces(clip, steering.model.inputs.observations))
+        file.write(video or draw_traces(clip, Layout(steering.model.inputs.observations.fields)))
     target = ", ".join(f"{name} {value:.2f}" for name, value in steering.target.items())
     say("\n".join([f"Round {number}: {target}. Watch {path}", *steering.notes]))
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from gymnasium import Space
@@ -121,7 +122,9 @@ class Clips:
                     + (f" and {len(move[0])} actions" if move else "")
                     + ". A clip of T steps (at least 1) has T + 1 observations and T actions."
                 )
-            clip_id = str(ids[index]) if ids is not None else _digest([*state, *move])
+            clip_id = (
+                normalize("NFC", str(ids[index])) if ids is not None else _digest([*state, *move])
+            )
             seen[clip_id] += 1
             if ids is None and seen[clip_id] > 1:
                 clip_id += f"-{seen[clip_id]}"

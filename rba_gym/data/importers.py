@@ -105,7 +105,11 @@ def _from_d4rl(given: Mapping[str, Any]) -> Clips:
     )
     ended = terminals | timeouts
     if following is not None:  # Such data sets often leave out the timeouts.
-        ended[:-1] |= (following[:-1] != states[1:]).reshape(len(states) - 1, -1).any(axis=1)
+        ended[:-1] |= (
+            (~np.isclose(following[:-1], states[1:], atol=1e-6))
+            .reshape(len(states) - 1, -1)
+            .any(axis=1)
+        )
     stops = np.flatnonzero(np.append(ended[:-1], True)) + 1
     # Without the next observations, an episode's last action has no recorded result.
     spans = [(a, b - (following is None), b) for a, b in zip([0, *stops], stops, strict=False)]

@@ -60,9 +60,15 @@ class Labels:
         """From a table with the columns attribute, a, b and stronger, however it was saved."""
         rows = [row for row in read_table(path, Label._fields) if row[1][3].lower() != UNSURE]
         labels = [_checked(cells, f"Line {line} of {str(path)!r}") for line, cells in rows]
-        spellings = Counter(label.attribute for label in labels).most_common()
+        return cls(tuple(labels)).respelled()
+
+    def respelled(self) -> "Labels":
+        """With attribute names that differ only in case all in their commonest spelling."""
+        spellings = Counter(label.attribute for label in self).most_common()
         usual = {name.casefold(): name for name, _ in reversed(spellings)}
-        return cls(tuple(x._replace(attribute=usual[x.attribute.casefold()]) for x in labels))
+        if len(usual) == len(spellings):
+            return self
+        return Labels(tuple(x._replace(attribute=usual[x.attribute.casefold()]) for x in self))
 
     def write_csv(self, path: FilePath) -> None:
         write_table(path, Label._fields, self.pairs)

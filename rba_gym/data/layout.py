@@ -37,11 +37,15 @@ class Field:
 
     @property
     def is_image(self) -> bool:
-        """Bytes in a grid of at least 16 × 16, with any channels first or last."""
-        return self.dtype == "uint8" and len(self.shape) in (2, 3) and sorted(self.shape)[-2] >= 16
+        """Bytes in a grid of at least 16 × 16, with any channels, or a stack of such grids."""
+        return (
+            self.dtype == "uint8" and len(self.shape) in (2, 3, 4) and sorted(self.shape)[-2] >= 16
+        )
 
     def channels_last(self, images: Array) -> Array:
         """[N, height, width, channels] for N values of an image field."""
+        if len(self.shape) == 4:
+            return np.concatenate(images.swapaxes(0, 1), axis=-1)
         if len(self.shape) == 2:
             return images[..., None]
         return np.moveaxis(images, 1, -1) if self.shape[0] < self.shape[2] else images

@@ -1,6 +1,7 @@
 """Clips from a table with a row for each step."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from rba_gym.arrays import Array
 from rba_gym.data.clips import Clips, Ending
 from rba_gym.data.tables import find_header, folded
 from rba_gym.extras import require
+from rba_gym.fingerprints import digest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _ORDER = ("step", "t", "time", "timestep", "timestamp", "frame")
 _RESERVED = (*_ORDER, "reward", "terminated", "truncated", "done", "is_success")
+_THOUSANDS = r"-?[1-9]\d{0,2}([.,]\d{3})+"
 _ACTION = re.compile(r"act(ions?)?(\b|_|\d)")
 
 
@@ -52,7 +55,10 @@ def from_log(
     return Clips.from_arrays(
         [states[part] for part in rows],
         None if chosen is None else [chosen[part] for part in steps],
-        ids=[f"episode-{name}" for name in names],
+        # The digest keeps one log's labels from being taken for another's.
+        ids=[
+            f"{x}@{digest(states[part].tobytes())[:6]}" for x, part in zip(names, rows, strict=True)
+        ],
         infos=[{x: values[part] for x, values in extra.items()} for part in steps],
         endings=_endings(log, rows),
     )
@@ -63,10 +69,8 @@ def _endings(log: "_Log", rows: list[Array]) -> list[Ending] | None:
         return None
     # The flag may be on the last action's row, or on the final observation's.
     terminated, success = (
-        [(flags[part[-2:]] > 0).any() for part in rows] if flags is not None else [None] * len(rows)
-        for flags in (
-            log.numbers([x]) if x in log.columns else None for x in ("terminated", "is_success")
-        )
+        [None if flags is None else flags[part[-2:]].any() for part in rows]
+        for flags in map(log.flags, ("terminated", "is_success"))
     )
     return [Ending.of(len(x) - 1, *how) for x, *how in zip(rows, terminated, success, strict=True)]
 
@@ -78,12 +82,19 @@ class _Log:
         given = hasattr(source, "columns")
         self.name, self.episode = "The table" if given else repr(str(source)), episode
         table = source.reset_index(drop=True) if given else _read(Path(source), episode)
+        table = _with_lists_spread(table)
         self._table = table.set_axis([folded(str(x).strip()) for x in table.columns], axis=1)
         self._table = self._table.dropna(how="all")
         self.columns = [x for x in self._table.columns if x and not x.startswith("unnamed: ")]
         if len(set(self.columns)) < len(self.columns):
             raise ValueError(f"{self.name} has two columns of one name. Rename one.")
         self.named([episode])
+
+    def flags(self, column: str) -> Array | None:
+        """Empty cells are false."""
+        if column not in self.columns:
+            return None
+        return self.numbers([column], np.flatnonzero(self._table[column].notna()))[:, 0] > 0
 
     def named(self, names: Sequence[str]) -> list[str]:
         wanted = [folded(name) for name in ([names] if isinstance(names, str) else names)]
@@ -92,7 +103,10 @@ class _Log:
         return wanted
 
     def holds_numbers(self, column: str) -> bool:
-        return bool(_as_numbers(self._table[column].dropna()[:100]).notna().any())
+        first = self._table[column].dropna()[:100]
+        return bool(
+            _as_numbers(first).notna().any() or first.astype(str).str.fullmatch(_THOUSANDS).any()
+        )
 
     def numbers(self, columns: list[str], needed: Array | None = None) -> Array:
         """[rows, len(columns)], with an error if any of the `needed` rows lacks a number."""
@@ -118,12 +132,11 @@ class _Log:
         if column.isna().any():
             raise ValueError(f"Row {column.isna().idxmax()} of {self.name} has no episode. Add it.")
         codes, names = pd.factorize(column.astype(str).str.strip().str.removesuffix(".0"))
-        clock = [x for x in _ORDER if x in self.columns and self.holds_numbers(x)][:1]
-        times = self.numbers(clock, np.arange(len(codes)))[:, 0] if clock else np.arange(len(codes))
+        clock, times = self._clock()
         order = np.lexsort((times, codes))
         for row in order[1:][(np.diff(codes[order]) == 0) & (np.diff(times[order]) == 0)][:1]:
             raise ValueError(
-                f"Row {self._table.index[row]} of {self.name} repeats a {clock[0]} of its episode. "
+                f"Row {self._table.index[row]} of {self.name} repeats a {clock} of its episode. "
                 "Give each episode its own name."
             )
         groups = np.split(order, np.cumsum(np.bincount(codes))[:-1])
@@ -134,54 +147,77 @@ class _Log:
             )
         return list(names[kept]), [groups[number] for number in kept]
 
+    def _clock(self) -> tuple[str, Array]:
+        """The column that orders an episode's rows, and its values."""
+        import pandas as pd
+
+        everything = np.arange(len(self._table))
+        for name in (x for x in _ORDER if x in self.columns):
+            column = self._table[name]
+            if self.holds_numbers(name):
+                return name, self.numbers([name], everything)[:, 0]
+            dates = pd.to_datetime(column.astype(str), format="ISO8601", utc=True, errors="coerce")
+            if dates.notna().all():
+                return name, dates.astype("int64").to_numpy()
+        return "row", everything
+
 
 def _read(path: Path, episode: str) -> "pd.DataFrame":
     import pandas as pd
 
     if path.suffix.lower() == ".parquet":
         require("pyarrow", "data")
-        table = pd.read_parquet(path).reset_index(drop=True)
-        for name in [
-            x for x in table.columns if len(table) and isinstance(table[x].iloc[0], np.ndarray)
-        ]:
-            place, parts = table.columns.tolist().index(name), np.stack(table.pop(name).tolist())
-            for number, part in enumerate(parts.T):
-                table.insert(place + number, f"{name}_{number}", part)
-        return table
+        return pd.read_parquet(path).reset_index(drop=True)
     separator, line, header = find_header(path, episode)
-    options: dict[str, Any] = {
-        "skipinitialspace": True,
-        "skip_blank_lines": False,
-        "index_col": False,
-    }
-    commas = separator != "," and _has_decimal_commas(path, line)
-    options |= {
-        "sep": separator,
-        "decimal": "," if commas else ".",
-        "names": range(len(header) + 1),
-    }
-    table = pd.read_csv(
-        path, skiprows=line, header=None, encoding="utf-8-sig", low_memory=False, **options
-    )
+    with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
+        table = pd.read_csv(
+            path,
+            sep=separator,
+            decimal=","
+            if separator == ";"
+            else ".",  # Any other form stays text, for `_as_numbers`.
+            skiprows=line,
+            names=list(range(len(header) + 1)),  # One more, to catch rows that are too long.
+            dtype={header.index(episode): str},
+            index_col=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            encoding="utf-8-sig",
+        )
     table.index += line + 1
-    for row in table.index[table.iloc[:, len(header) :].notna().any(axis=1)][:1]:
+    for row in table.index[table.iloc[:, -1].notna()][:1]:
         raise ValueError(f"Row {row} of {str(path)!r} is longer than the header. Quote its commas.")
     named: pd.DataFrame = table.iloc[:, :-1].set_axis(header, axis=1)
     return named
 
 
-def _has_decimal_commas(path: Path, skipped: int) -> bool:
-    with path.open(encoding="utf-8-sig") as file:
-        return bool(re.search(r"\d,\d", "".join(file.readlines(100_000)[skipped:])))
+def _with_lists_spread(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Each column of lists or arrays as a column for each of their entries."""
+    import pandas as pd
+
+    parts: list[Any] = []
+    for name, column in table.items():
+        filled = column.dropna() if column.dtype == object else column[:0]
+        if len(filled) and isinstance(filled.iloc[0], np.ndarray | list):
+            entries = pd.DataFrame(np.stack(filled.tolist()).reshape(len(filled), -1), filled.index)
+            parts.append(entries.add_prefix(f"{name}_").reindex(table.index))
+        else:
+            parts.append(column)
+    spread: pd.DataFrame = pd.concat(parts, axis=1)
+    return spread
 
 
 def _as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """NaN where a cell is no number. Among decimal points, a comma could mean thousands."""
+    """NaN where a cell is no number, or where its comma or point may set off thousands."""
     import pandas as pd
 
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
     text = column.astype(str).str.strip().str.lower().replace({"true": "1", "false": "0"})
-    if not text.str.contains(".", regex=False).any():
+    commas, points = (text.str.contains(mark, regex=False, na=False) for mark in ",.")
+    if text[commas | points].str.fullmatch(_THOUSANDS).all():
+        text = text.mask(commas | points)
+    elif not points.any():
         text = text.str.replace(",", ".")
     return pd.to_numeric(text, errors="coerce").astype(float)

@@ -76,7 +76,9 @@ def own_frames(clip: Clip, layout: Layout) -> bytes | None:
     for field, part in zip(layout.fields, layout.split(clip.observations), strict=True):
         if field.is_image:
             frames = field.channels_last(part[:: -(-len(part) // _MAX_FRAMES)])
-            return _animation(frames if frames.shape[-1] == 3 else frames[..., -1], 0.1)
+            return _animation(
+                frames[..., -3:] if frames.shape[-1] % 3 == 0 else frames[..., -1], 0.1
+            )
     return None
 
 

@@ -46,7 +46,10 @@ class Steps:
             size = min(len(clips) * longest * model.inputs.blocks[2].stop, _MAX_VALUES)
             extras = sample_steps(model.inputs, clips, model.scores(clips), rng, size, True)
         if not (sample := under_prefix(SAMPLE, extras)):
-            raise ValueError("This model holds no sample of its corpus any more. Pass the clips.")
+            raise ValueError(
+                "This model holds no sample of its corpus any more. Train the reward from the "
+                "clips first, with fit_local or distil_global in rba_gym.rewards."
+            )
         stride = -(-sample["steps"].shape[1] // longest)
         inputs = torch.from_numpy(sample["steps"][:, ::stride].astype(np.float32))
         weights = torch.from_numpy(sample["weights"][:, ::stride] * stride)

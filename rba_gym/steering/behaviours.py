@@ -7,17 +7,21 @@ import numpy as np
 
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes import networks
-from rba_gym.attributes.model import ModelSource, load
+from rba_gym.attributes.model import AttributeModel, ModelSource, load
 from rba_gym.attributes.targets import Target, Targets
 from rba_gym.data.clips import Clip, Clips
+from rba_gym.rewards.distilled import distil_global
+from rba_gym.rewards.local import fit_local
 from rba_gym.rewards.network import NetworkReward
 from rba_gym.rewards.registry import make_reward
+from rba_gym.storage import under_prefix
 
 if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent
 
 Suits = Callable[[Array], Array]
 """From [N, A] scores to [N] costs: how badly each would answer the remarks so far."""
+_TRAINERS: dict[str, Callable[..., AttributeModel]] = {"global": distil_global, "local": fit_local}
 _STEPS_A_BATCH = 600
 _SCATTER, _CLOSE = 0.025, 0.012
 _BATCHES, _REMEMBERED = 3, 300
@@ -38,8 +42,10 @@ class Library:
         self.clips = (clips if isinstance(clips, Clips) else Clips.load(clips)).reference()
         self._scores = self.model.scores(self.clips)
         if reward is not None:
-            if reward not in ("global", "local"):
+            if reward not in _TRAINERS:
                 raise ValueError(f"A library ranks by 'global', 'local' or None, not {reward!r}.")
+            if not under_prefix(reward, self.model.extras):
+                self.model = _TRAINERS[reward](self.model, self.clips)
             rows = [self.model.inputs.rows(clip).astype(np.float32) for clip in self.clips]
             self._rows, self._starts = np.vstack(rows), np.cumsum([0, *map(len, rows[:-1])])
             self._best: dict[bytes, Clip] = {}

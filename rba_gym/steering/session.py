@@ -92,7 +92,7 @@ class Steering:
         wanted, seen = self._scores(), self._seen()
         for column, name in enumerate(self.model.attributes):
             way = np.sign(GRADES[said.get(name, "ok")])
-            if way and abs(self.history[-1].shown[column] - (way > 0)) < _AT_THE_END:
+            if way and way * (self.history[-1].shown[column] - (way > 0)) > -_AT_THE_END:
                 end = "most" if way > 0 else "least"
                 notes.append(f"That is already the {end} {name} that any clip has shown.")
             elif abs(wanted[column] - seen[column]) > _OUT_OF_REACH and not self._anchored:

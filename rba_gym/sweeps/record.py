@@ -1,14 +1,12 @@
 """A sweep's settings on disk, so that a folder never holds the results of two different ones."""
 
-import hashlib
 import json
+import warnings
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from rba_gym.fingerprints import fingerprint
 from rba_gym.storage import atomic_write
 from rba_gym.sweeps.job import versions
 
@@ -25,13 +23,19 @@ def claim_folder(out: Path, settings: Mapping[str, Any], axes: Mapping[str, Any]
             can be added to a folder, but a name cannot change its meaning.
     """
     path = out / RECORD
-    new = json.loads(json.dumps({"settings": settings, "axes": axes}, default=describe))
+    new = fingerprint({"settings": settings, "axes": axes})
     if path.exists():
         old = _read(path)
         changed = _differences(old["settings"], new["settings"], union=True)
         for axis, members in old["axes"].items():
             changed += _differences(members, new["axes"][axis], union=False)
-            new["axes"][axis] |= members
+            if left_out := sorted(members.keys() - new["axes"][axis].keys()):
+                warnings.warn(
+                    f"The table and the report will leave out this folder's {axis} {left_out}. "
+                    "Their jobs are kept: name them too to include them.",
+                    stacklevel=3,
+                )
+            new["axes"][axis] = members | new["axes"][axis]
         if changed and any(out.glob("*/*.rba")):
             raise ValueError(
                 f"{str(out)!r} holds a sweep with other {', '.join(changed)}. Repeat the settings "
@@ -42,29 +46,6 @@ def claim_folder(out: Path, settings: Mapping[str, Any], axes: Mapping[str, Any]
     with atomic_write(path) as file:
         record = {"version": _VERSION, **new, "versions": versions()}
         file.write(json.dumps(record, indent=1).encode())
-
-
-def describe(value: Any) -> Any:
-    """Something that JSON can hold, is the same in every process, and changes when `value` does."""
-    if isinstance(value, np.ndarray | np.generic):
-        return digest(value.tobytes()) if value.ndim else value.item()
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if code := getattr(value, "__code__", None):
-        constants = [x for x in code.co_consts if isinstance(x, int | float | str)]
-        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        plain = [x for x in enclosed if isinstance(x, int | float | str)]
-        return [value.__qualname__, code.co_names, constants, plain]
-    if isinstance(value, type):
-        return value.__qualname__
-    if isinstance(value, Path):
-        return str(value)
-    state = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-    return [type(value).__qualname__, state]
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _read(path: Path) -> dict[str, Any]:

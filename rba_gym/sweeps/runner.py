@@ -60,7 +60,8 @@ def _named_attempt(path: Path, job: partial[bytes]) -> Outcome:
 
 
 def _locally(jobs: Jobs, workers: int) -> Iterator[Outcome]:
-    left, workers = dict(jobs), min(effective_n_jobs(workers), len(jobs))
+    # With one worker joblib uses this process, which a lone job's crash would then take down.
+    left, workers = dict(jobs), min(effective_n_jobs(workers), max(len(jobs), 2))
     suspects = 0
     while left:
         # A dead worker takes the whole pool with it. The jobs that may have been running then go

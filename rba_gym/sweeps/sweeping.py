@@ -21,6 +21,7 @@ from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import EnvSource, portable_env
 from rba_gym.data.tables import write_table
+from rba_gym.fingerprints import digest
 from rba_gym.recipes import is_recipe
 from rba_gym.recipes.chain import Chain
 from rba_gym.recipes.schema import Recipe
@@ -28,7 +29,7 @@ from rba_gym.rewards.protocol import RewardPlugin
 from rba_gym.rewards.registry import make_reward
 from rba_gym.storage import Format, Header
 from rba_gym.sweeps.job import NATIVE, Job, Result, Setup, run_job
-from rba_gym.sweeps.record import claim_folder, digest
+from rba_gym.sweeps.record import claim_folder
 from rba_gym.sweeps.runner import run_missing
 from rba_gym.sweeps.targets import choose_targets
 

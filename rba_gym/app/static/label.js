@@ -68,8 +68,9 @@ function pick(place) {
 }
 
 const answer = (given, clips = current?.clips) => current && act(async () => {
-  await call("/api/answer", { attribute: current.attribute, clips, answer: given });
-  tab.answered.push({ attribute: current.attribute, clips: current.clips });
+  const { kept } = await call("/api/answer", { attribute: current.attribute, clips, answer: given });
+  if (kept) tab.answered.push({ attribute: current.attribute, clips: current.clips });
+  else $("message").textContent = "That comparison already had another answer, which stands.";
   remember();
   await next();
   await showStatus();
@@ -100,6 +101,7 @@ async function showStatus() {
   const change = `The last 20 labels changed ${(100 * status.change).toFixed(1)}% of the ranking.`;
   $("progress").className = status.settled ? "settled" : "quiet";
   $("progress").textContent = !free ? `${status.labels} answers saved.`
+    : status.fault ? `Pairs are random, since the model cannot be fitted. ${status.fault}`
     : status.settled ? `More labels have stopped helping. ${change}`
     : status.change == null ? "Every answer is saved at once. After 30, this line shows whether more still help."
     : `Keep going. ${change}`;
@@ -107,10 +109,12 @@ async function showStatus() {
 }
 
 const choose = (changes) => act(async () => {
+  // Asked first, so that a name which the server refuses is never remembered.
   await call(`/api/status?${new URLSearchParams({ attribute: changes.attribute ?? "" })}`);
   Object.assign(tab, changes);
   const status = await showStatus();
-  tab.attribute ||= status.attributes[0]?.[0] ?? "";
+  const same = ([name]) => name.toLowerCase() === tab.attribute.toLowerCase();
+  tab.attribute = (status.attributes.find(same) ?? status.attributes[0])?.[0] ?? "";
   $("several").checked = tab.size > 2;
   coming = [];
   remember();
