@@ -138,6 +138,7 @@ def test_parquet_with_vector_cells_and_chosen_columns(log, episodes, tmp_path):
         ('episode,x\n1,0.5\n1,"1,234"\n', "Row 3 .* thousands"),
         ('episode,x\n1,999\n1,"1,000"\n', "Row 3 .* thousands"),
         ("episode;x\n1;999\n1;1.000\n", "Row 3 .* thousands"),
+        ("episode;x;y\n1;0;1.200,5\n1;1;1.300,5\n", "Row 2 .* thousands"),
         ("episode;x;terminated\n1;5;\n1;6;WAHR\n", "Row 3 .* 'WAHR'"),
         ("episode,x\n1,0,5\n1,0,7\n", "Row 2 .* longer than the header"),
         ("episode,x\n1,0,5,6\n1,0,7,8\n", "longer than the header"),

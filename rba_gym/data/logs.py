@@ -21,6 +21,7 @@ LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _ORDER = ("step", "t", "time", "timestep", "timestamp", "frame")
 _RESERVED = (*_ORDER, "reward", "terminated", "truncated", "done", "is_success")
 _THOUSANDS = r"-?[1-9]\d{0,2}([.,]\d{3})+"
+_FIGURES = "[-+−]?[0-9][0-9., \xa0]*"  # Meant as a number, even if it cannot be read as one.
 _ACTION = re.compile(r"act(ions?)?(\b|_|\d)")
 
 
@@ -105,7 +106,7 @@ class _Log:
     def holds_numbers(self, column: str) -> bool:
         first = self._table[column].dropna()[:100]
         return bool(
-            _as_numbers(first).notna().any() or first.astype(str).str.fullmatch(_THOUSANDS).any()
+            _as_numbers(first).notna().any() or first.astype(str).str.fullmatch(_FIGURES).any()
         )
 
     def numbers(self, columns: list[str], needed: Array | None = None) -> Array:
@@ -118,7 +119,7 @@ class _Log:
         for row, column in np.argwhere(~np.isfinite(values[needed]))[:1]:
             cell = self._table[columns[column]].iloc[needed[row]]
             raise ValueError(
-                f"Row {self._table.index[needed[row]]} of {self.name} has {cell!r} under "
+                f"Row {self._table.index[needed[row]]} of {self.name} has {str(cell)!r} under "
                 f"{columns[column]!r}. Write a number with no thousands separator, or leave that "
                 "column out by naming the others."
             )
@@ -131,7 +132,7 @@ class _Log:
         column = self._table[self.episode]
         if column.isna().any():
             raise ValueError(f"Row {column.isna().idxmax()} of {self.name} has no episode. Add it.")
-        codes, names = pd.factorize(column.astype(str).str.strip().str.removesuffix(".0"))
+        codes, names = pd.factorize(column.astype(str).str.replace("\xa0", " ").str.strip())
         clock, times = self._clock()
         order = np.lexsort((times, codes))
         for row in order[1:][(np.diff(codes[order]) == 0) & (np.diff(times[order]) == 0)][:1]:
@@ -145,6 +146,9 @@ class _Log:
             raise ValueError(
                 f"{self.name} has no episode of 2 or more rows. Check {self.episode!r}."
             )
+        for lone in sorted(set(names) - set(names[kept]))[:1]:
+            message = f"{self.name} has episodes of one row, such as {lone!r}. They are left out."
+            warnings.warn(message, stacklevel=4)
         return list(names[kept]), [groups[number] for number in kept]
 
     def _clock(self) -> tuple[str, Array]:

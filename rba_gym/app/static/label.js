@@ -63,6 +63,7 @@ function pick(place) {
   tile.ariaPressed = true;
   tile.querySelector("span").textContent = order.length ? `place ${order.length + 1}` : "most";
   order.push(place);
+  $("undo").disabled = false;
   const left = [...current.clips.keys()].filter((other) => !order.includes(other));
   if (left.length <= 1) answer("order", [...order, ...left].map((other) => current.clips[other]));
 }
