@@ -6,13 +6,15 @@ python benchmarks/steering.py [--workers 2] [--seed 10]
 import argparse
 import json
 import time
+import timeit
 from functools import partial
 from itertools import product
 
+import gymnasium as gym
 import numpy as np
 from common import SEEDS, STORE, TASKS, chain_of, corpus, print_table
 
-from rba_gym import Library, Steering
+from rba_gym import Library, RBARewardWrapper, Steering
 from rba_gym.rewards import distil_global, fit_local
 from rba_gym.rewards.preference import Ensemble
 from rba_gym.rewards.steps import Steps
@@ -207,6 +209,21 @@ def cell(rows):
     return f"{done.mean():.0%} / {rounds[done > 0].mean():.1f} / {statements[done > 0].mean():.1f}"
 
 
+def added_microseconds(reward):
+    def per_step(env):
+        def episode():
+            env.reset(seed=0)
+            for _ in range(20):
+                env.step(np.zeros(2, np.float32))
+
+        return min(timeit.repeat(episode, number=20, repeat=20)) / 400 * 1e6
+
+    bare = gym.make("LaneChange-v0")
+    return round(
+        per_step(RBARewardWrapper(bare, "lane-change", {"gap": 0.5}, reward)) - per_step(bare), 1
+    )
+
+
 def report(found):
     for precision, title in enumerate(("Normal precision", "High precision")):
         rows = []
@@ -225,6 +242,8 @@ def report(found):
         rows.append(["Ours, exported target replayed", *(f"{share:.0%}" for share in again)])
         print_table([title, *TASKS], rows)
     print("Slowest live round:", max(row[3] for x in TASKS for row in found[x, "Ours"]["1"]))
+    for name in ("global", "local"):
+        print(f"Microseconds that `{name}` adds to a step:", added_microseconds(name))
     print("Slowest Local fit:", max(found[x, "Local"]["seconds to fit"] for x in TASKS))
 
 
