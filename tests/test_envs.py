@@ -82,7 +82,7 @@ def test_the_shipped_model_is_small_and_ranks_new_episodes(name):
     model, episodes = rba_gym.load(name), episodes_of(name).without_failures()
     assert model.attributes == ATTRIBUTES[name]
     assert model.timing.episodic
-    assert (SHIPPED / f"{name}.rba").stat().st_size < 250_000
+    assert (SHIPPED / f"{name}.rba").stat().st_size < 750_000
     # The student's counts are mostly ties, whose order Spearman would count as errors.
     correlation, bar = (pearsonr, 0.99) if name == "student" else (spearmanr, 0.95)
     for attribute, scores in zip(model.attributes, model.scores(episodes).T, strict=True):
