@@ -49,6 +49,7 @@ for path in HIT:
 
 for suite in ("baselines", "ablations", "off-policy", "labels"):
     cases = dict.fromkeys((run.path, run.recipe, run.variant, run.wrong) for run in SUITES[suite])
+    cases = [case for case in cases if case in groups and groups[case].seed.nunique() == 3]
     table = [[p, r, v, f"{w:.0%}", cell(p, r, v, w), cell(p, r, "ours", w)] for p, r, v, w in cases]
     print_table(["Path", "Recipe", suite, "Wrong labels", "Variant", "Ours"], table)
 

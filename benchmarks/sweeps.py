@@ -46,7 +46,7 @@ def workers():
     """Jobs of over 30 s. Starting the workers and writing the report count; Ray's nodes are up."""
     from cluster import ray_cluster
 
-    run = partial(timed, grid=1, seeds=SEEDS[:2], mode="fresh", steps=1_000_000)
+    run = partial(timed, grid=1, seeds=SEEDS[:2], mode="fresh", steps=900_000)
     one, two = run(workers=1)[0], run(workers=2)[0]
     with ray_cluster(cores=2) as (address, variables):
         os.environ.update(variables)
