@@ -1,19 +1,19 @@
 """The page's label file: an ordinary one, with a column that names each answer's question."""
 
-import hashlib
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 from rba_gym.data.labels import UNSURE, Label, Labels
 from rba_gym.data.tables import find_header, read_table, write_table
+from rba_gym.fingerprints import digest
 
 _COLUMNS = (*Label._fields, "question")
 
 
 def question_id(attribute: str, clips: Sequence[str]) -> str:
     """The same in every tab and after a restart, so that a repeated answer is recognised."""
-    return "q" + hashlib.sha256(repr((attribute, sorted(clips))).encode()).hexdigest()[:12]
+    return "q" + digest(repr((attribute, sorted(clips))).encode())[:12]
 
 
 class Answers:

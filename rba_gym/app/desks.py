@@ -69,6 +69,8 @@ class ChoosingDesk:
         return status
 
     def question(self, attribute: str, size: int) -> tuple[str, list[str]] | None:
+        if not attribute:
+            return None
         with self._lock:
             attribute = self._usual(attribute)
             chooser, answered = self._choosers[attribute], self.answers.questions(attribute)

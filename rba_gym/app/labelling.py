@@ -38,7 +38,7 @@ def labelling_app(desk: Desk, media: Media) -> FastAPI:
 
     @app.get("/api/question")
     def question(attribute: Name = "", size: Annotated[int, Query(ge=2, le=8)] = 2) -> Any:
-        found = desk.question(attribute, size) if attribute or isinstance(desk, RelayDesk) else None
+        found = desk.question(attribute, size)
         return found and {"attribute": found[0], "clips": found[1]}
 
     @app.post("/api/answer")
