@@ -20,18 +20,21 @@ from rba_gym.sweeps.runner import run_missing
 
 EPISODES, TARGETS = 10, 50
 MAIN = (*TASKS, "pendulum", "half-cheetah", "hopper", "walker2d")
-UNTOUCHED = ("swimmer", "reacher")
+NOISY = ("swimmer", "reacher")
+UNTOUCHED = ("pusher", "double-pendulum")
 QUICK = ("lane-change", "walker", "pendulum", "half-cheetah")
 PAIR = ("lane-change", "pendulum")
 STEPS = {  # Where they are not 400,000.
     "plain": {
         "manipulator": 600_000,
         "half-cheetah": 600_000,
-        "hopper": 1_000_000,
+        "hopper": 1_300_000,
+        "walker2d": 600_000,
         "cart-pole": 150_000,
         "swimmer": 200_000,
     },
-    "train": {"snake": 500_000, "hopper": 150_000, "walker2d": 150_000, "swimmer": 200_000},
+    "train": {"snake": 500_000, "hopper": 150_000, "walker2d": 150_000}
+    | dict.fromkeys((*NOISY, *UNTOUCHED), 200_000),
 }
 # What each variant changes: arguments of `train`, and of the job.
 VARIANTS = {
@@ -42,6 +45,8 @@ VARIANTS = {
     "dqn": {"algorithm": "dqn"},
     "no evidence": {"reward": TrackingReward(tolerance=1e9)},
     "no advance": {"reward": TrackingReward(advance=0)},
+    "no pay ahead": {"reward": TrackingReward(0.6, 20, from_scratch=False)},
+    "no own noise": {"settings": {"clone_noise": False}},
     "usual reward": {"reward": TrackingReward()},
     "steady noise": {"settings": {"noise": [0.15, 0.15]}},
     "slow critic": {"settings": {"critic_rate": 1.0}},
@@ -72,25 +77,27 @@ def runs(path, recipes, variants=("ours",), wrong=(0.0,), targets=1):
 
 
 BOTH = (0.0, 0.1)
+LANE = ["lane-change"]
 SUITES = {
-    "train": runs("train", MAIN, wrong=BOTH),
-    # With wrong labels, the two that can fall are left out: they mostly miss with clean ones.
-    "plain": runs("plain", MAIN[:6], wrong=BOTH) + runs("plain", MAIN[6:]),
-    "clones": runs("train", (*MAIN, *UNTOUCHED), ["clone"]),
+    "train": runs("train", MAIN, wrong=BOTH) + runs("train", NOISY),
+    "plain": runs("plain", MAIN, wrong=BOTH) + runs("plain", NOISY),
+    "clones": runs("train", (*MAIN, *NOISY, *UNTOUCHED), ["clone"]),
     "untouched": runs("train", UNTOUCHED, wrong=BOTH) + runs("plain", UNTOUCHED, wrong=BOTH),
     "baselines": runs("plain", PAIR, ["global", "ceiling"])
     + runs("train", PAIR, ["global", "ceiling"])
+    + runs("plain", LANE, ["global"], [0.1])
+    + runs("train", LANE, ["global"], [0.1])
     + runs("plain", PAIR, ["3x"])
-    + runs("train", ["lane-change"], ["3x"])
-    + runs("plain", ["lane-change"], ["global"], [0.1])
-    + runs("train", ["lane-change"], ["global"], [0.1]),
-    "labels": runs("plain", ["lane-change"], [f"{n} labels" for n in (25, 50, 100, 400)], [0.1])
-    + runs("plain", ["lane-change"], ["50 refined"], [0.1]),
+    + runs("train", ["pendulum"], ["3x"]),
+    "labels": runs("plain", LANE, [f"{n} labels" for n in (25, 50, 100, 400)], [0.1])
+    + runs("plain", LANE, ["50 refined"], [0.1]),
     "ablations": runs("plain", PAIR, ["no evidence", "states only"])
-    + runs("plain", ["lane-change"], ["no advance"])
+    + runs("plain", ["walker"], ["no advance"])
     + runs("plain", ["half-cheetah"], ["no settling"])
+    + runs("plain", ["walker2d"], ["no pay ahead"])
     + runs("train", ["walker"], ["steady noise", "usual reward", "slow critic"])
-    + runs("train", ["half-cheetah"], ["no trials"]),
+    + runs("train", ["reacher"], ["no own noise"])
+    + runs("train", ["walker2d"], ["no trials"]),
     "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
     + runs("plain", ["cart-pole"], ["dqn"]),
 }
@@ -111,7 +118,7 @@ def setup_of(run, chain, clips):
     if run.variant == "global":
         model = distil_global(model, clips, run.seed)
     if run.variant == "no settling":
-        model = replace(model, settling=0 * model.settling, timing=replace(model.timing, run_up=0))
+        model = replace(model, settling=0 * model.settling)
     setup = Setup(chain.env, model, clips, chain.truth(clips))
     return with_true_model(setup) if run.variant == "ceiling" else setup
 

@@ -7,7 +7,7 @@ from common import SEEDS, chain_of, print_table
 from scipy.stats import spearmanr
 
 import rba_gym
-from rba_gym.data.collection import NamedEnv
+from rba_gym.data.environments import NamedEnv
 
 rows = []
 for seed in map(int, sys.argv[1:]) if sys.argv[1:] else SEEDS[:3]:

@@ -10,12 +10,12 @@ import numpy as np
 from rba_gym.arrays import Array
 from rba_gym.extras import require
 
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def embed(texts: Sequence[str]) -> Array:
     """[len(texts), E] unit vectors. RBA_GYM_LANGUAGE_MODEL names another model, or a folder."""
-    encoder = _encoder(os.environ.get("RBA_GYM_LANGUAGE_MODEL", DEFAULT_MODEL))
+    encoder = _encoder(os.environ.get("RBA_GYM_LANGUAGE_MODEL", _DEFAULT_MODEL))
     return np.asarray(
         encoder.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
     )

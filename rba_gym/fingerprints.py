@@ -4,6 +4,7 @@ import hashlib
 import json
 from functools import partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,11 @@ def _described(value: Any) -> Any:
     if code := getattr(value, "__code__", None):
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
         named = [value.__globals__.get(name) for name in code.co_names]
-        data = [*code.co_consts, *enclosed, *named, value.__defaults__, value.__kwdefaults__]
-        return [value.__qualname__, code.co_names, [x for x in data if _is_plain(x)]]
+        data = [*enclosed, *named, value.__defaults__, value.__kwdefaults__]
+        return [value.__qualname__, code, [x for x in data if _is_plain(x)]]
+    if isinstance(value, CodeType):
+        inner = [x for x in value.co_consts if isinstance(x, CodeType) or _is_plain(x)]
+        return [digest(value.co_code), value.co_names, inner]
     if isinstance(value, type):
         return value.__qualname__
     if isinstance(value, Path):

@@ -3,9 +3,9 @@
 import io
 import json
 import os
+import tempfile
 import uuid
-import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from rba_gym.arrays import Array, FilePath
 
 T = TypeVar("T")
 Header = dict[str, Any]
+_RECORD_VERSION = 1
 
 
 @contextmanager
@@ -31,8 +32,49 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(final)
+    except OSError as error:
+        if error.filename == str(partial):
+            error.filename, error.filename2 = str(path), None
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, whose files move into `folder` only once all of them are complete."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(".partial", ".", folder) as stage:
+            yield Path(stage)
+            for file in Path(stage).iterdir():
+                file.replace(folder / file.name)
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def write_record(path: Path, record: Header) -> None:
+    """A small JSON file that says what a folder holds."""
+    with atomic_write(path) as file:
+        file.write(json.dumps({"version": _RECORD_VERSION, **record}, indent=1).encode())
+
+
+def read_record(path: Path, sections: Iterable[str]) -> Header:
+    """What `write_record` wrote, with a dict under each of the `sections`."""
+    try:
+        record: Header = json.loads(path.read_bytes())
+        newer = record["version"] > _RECORD_VERSION
+        for section in () if newer else sections:
+            record[section].keys()
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(
+            f"{str(path)!r} is damaged or not from rba_gym. Choose another folder."
+        ) from error
+    if newer:
+        raise ValueError(f"{str(path)!r} is from a newer rba_gym. Upgrade it.")
+    return record
 
 
 def locate(source: FilePath, shipped: Path, kind: str) -> Path:
@@ -67,8 +109,17 @@ class Format:
 
     kind: str
     version: int
+    remedy: str = "Copy or save it again."
 
-    def write(self, file: IO[bytes], header: Header, arrays: Mapping[str, Array]) -> None:
+    def save(self, path: FilePath, header: Header, arrays: Mapping[str, Array]) -> None:
+        with atomic_write(path) as file:
+            self._write(file, header, arrays)
+
+    def to_bytes(self, header: Header, arrays: Mapping[str, Array]) -> bytes:
+        self._write(file := io.BytesIO(), header, arrays)
+        return file.getvalue()
+
+    def _write(self, file: IO[bytes], header: Header, arrays: Mapping[str, Array]) -> None:
         text = json.dumps(
             {"kind": self.kind, "version": self.version, "arrays": list(arrays), **header}
         )
@@ -76,29 +127,27 @@ class Format:
         np.savez(file, **members)
 
     def read(self, source: FilePath | bytes, build: Callable[[Header, dict[str, Array]], T]) -> T:
-        name = "The embedded file" if isinstance(source, bytes) else repr(str(source))
-        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            try:
-                with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                    header = json.loads(archive["header"].tobytes())
-                    self._check(name, header)
-                    return build(header, {key: archive[key] for key in header["arrays"]})
-            except _WrongFormat:
-                raise
-            except (
-                zipfile.BadZipFile,
-                ArithmeticError,
-                EOFError,
-                LookupError,
-                OSError,
-                RuntimeError,
-                TypeError,
-                ValueError,
-            ) as error:
-                raise ValueError(
-                    f"{name} is truncated, damaged or not an rba_gym {self.kind} file ({error}). "
-                    "Copy or save it again."
-                ) from error
+        with (
+            io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file,
+            self.blaming(source),
+            np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
+        ):
+            header = json.loads(archive["header"].tobytes())
+            self._check(_named(source), header)
+            return build(header, {key: archive[key] for key in header["arrays"]})
+
+    @contextmanager
+    def blaming(self, source: FilePath | bytes) -> Iterator[None]:
+        """Report whatever goes wrong in making sense of a file as damage to that file."""
+        try:
+            yield
+        except _WrongFormat:
+            raise
+        except Exception as error:
+            raise ValueError(
+                f"{_named(source)} is truncated, damaged or not an rba_gym {self.kind} file "
+                f"({error}). {self.remedy}"
+            ) from error
 
     def _check(self, name: str, header: Header) -> None:
         if header["kind"] != self.kind:
@@ -110,3 +159,7 @@ class Format:
                 f"{name} has {self.kind} format version {header['version']}, which is newer than "
                 f"this rba_gym reads (up to {self.version}). Upgrade rba_gym."
             )
+
+
+def _named(source: FilePath | bytes) -> str:
+    return "The embedded file" if isinstance(source, bytes) else repr(str(source))

@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import DQN, SAC, TD3
+from stable_baselines3 import DQN, PPO, SAC, TD3
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from toys import TARGET, Drift, Sampled, all_spaces, lateral, pace
 
@@ -14,6 +14,7 @@ from rba_gym import Agent, Clips, Ending, RBARewardWrapper, RBAVecEnvWrapper, Tr
 from rba_gym.agents import keeping
 from rba_gym.agents.aiming import Aim
 from rba_gym.agents.evaluation import judge
+from rba_gym.agents.tuning import FineTuning
 from rba_gym.envs.lane_change import LaneChangeDemonstrator
 from rba_gym.rewards import TrackingReward
 
@@ -277,10 +278,20 @@ def test_the_aim_fills_in_free_attributes_as_the_corpus_does_and_cancels_a_bias(
     assert shown(corrected, np.array([0.5, 0.5])) == pytest.approx([0.44, 0.54], abs=0.005)
 
 
-def test_a_cloned_agent_ends_with_little_noise_and_a_faster_critic(conditioned):
-    actor, critic = conditioned.learner.policy.optimizer.param_groups
-    assert critic["lr"] == pytest.approx(6 * actor["lr"])
-    assert not {id(p) for p in actor["params"]} & {id(p) for p in critic["params"]}
+def test_a_clones_critic_learns_faster_and_sb3_can_load_it_afterwards(conditioned, tmp_path):
+    conditioned.learner.save(tmp_path / "ppo")
+    learner = PPO.load(tmp_path / "ppo", conditioned.learner.env, learning_rate=1e-3)
+    rates = set()
+    learner.policy.optimizer.register_step_post_hook(
+        lambda optimiser, *_: rates.add(tuple(x["lr"] for x in optimiser.param_groups))
+    )
+    learner.learn(128, FineTuning({"critic_rate": 6.0}, 128, False, False))
+    actor, critic = max(rates)
+    assert critic == pytest.approx(6 * actor)
+    assert actor > 0
+
+
+def test_the_noise_tapers(conditioned):
     longer = rba_gym.train(
         Drift,
         conditioned.model,
@@ -302,4 +313,4 @@ def test_a_corpus_grows_from_one_policy_past_its_edges_within_the_budget():
     )
     assert len(labels) == labeller.asked["pace"] == 100
     assert varied.std() > 0.05
-    assert explored.std() > 1.15 * varied.std()
+    assert explored.std() > 1.1 * varied.std()

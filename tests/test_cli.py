@@ -82,6 +82,14 @@ def test_run_repeats_itself_but_spares_the_users_files(command):
     assert "not from an earlier run" in command("run own.toml")
 
 
+def test_an_interrupted_run_leaves_the_earlier_results(command, monkeypatch):
+    command("run own.toml")
+    before = {path: path.read_bytes() for path in Path("runs/own").iterdir()}
+    monkeypatch.setattr("rba_gym.recipes.running.evaluate", lambda *_, **__: int("a fault"))
+    assert "a fault" in command("run own.toml --seed 1")
+    assert {path: path.read_bytes() for path in Path("runs/own").iterdir()} == before
+
+
 def test_a_recipe_can_train_one_agent_from_its_corpus(command):
     Path("own.toml").write_text(OWN_RECIPE + "from_corpus = true")
     assert "hits" in command("run own.toml")

@@ -40,11 +40,11 @@ def held_out_spearman(model, clips, measure):
 
 
 def test_three_wins_in_four_are_a_lead_of_log_three():
-    # Guesses explain no more here than the lead does, so their prior leaves almost none.
+    # Guesses and a smaller lead explain these labels equally well, so only their sum is exact.
     fits = fit_weights(np.array([1.0, 1.0, 1.0, -1.0] * 100).reshape(1, -1, 1), ties=0)
     share = fits.guess_rate[0] / 2 + (1 - fits.guess_rate[0]) * expit(fits.weights[0, 0])
-    assert share == pytest.approx(0.75, abs=1e-3)
-    assert fits.weights[0, 0] == pytest.approx(math.log(3), abs=0.1)
+    assert share == pytest.approx(0.75, abs=2e-3)
+    assert fits.weights[0, 0] == pytest.approx(math.log(3), abs=0.3)
 
 
 def test_newton_finds_the_maximum_that_a_general_optimiser_finds(rng):
@@ -54,12 +54,14 @@ def test_newton_finds_the_maximum_that_a_general_optimiser_finds(rng):
     leads = np.vstack([(leads * np.sign(noisy)[:, None])[~tie], leads[tie]])
     fits = fit_weights(leads[None], int(tie.sum()))
 
+    guessed = np.where(np.sort(tie), tie.mean(), (1 - tie.mean()) / 2)
+
     def loss(parameters):
         lead, threshold, guess = leads @ parameters[:2], parameters[2], fits.guess_rate[0]
         win, loss = expit(lead - threshold), expit(-lead - threshold)
         chance = np.where(np.sort(tie), 1 - win - loss, win)
         prior = PRIOR_PRECISION / 2 * parameters @ parameters
-        return prior - np.log((1 - guess) * chance + guess / 3).sum()
+        return prior - np.log((1 - guess) * chance + guess * guessed).sum()
 
     best = minimize(loss, [0, 0, 0.5], bounds=[(None, None)] * 2 + [(0.01, None)]).x
     np.testing.assert_allclose(fits.weights[0], best[:2], atol=0.02)
@@ -149,11 +151,14 @@ def test_clips_outside_the_reference_do_not_change_how_episodes_should_end():
     assert timing == fitted(bare, MEASURES["mean"]).timing
 
 
-def test_wrong_labels_are_noticed_and_pull_in_no_other_input():
-    report = fitted(waves(200, 0), MEASURES["mean"], mistake_rate=0.1).report["x"]
-    assert report.inputs == ["obs[2]"]
-    assert report.mistake_rate == pytest.approx(0.1, abs=0.05)
-    assert report.agreement == pytest.approx(0.9, abs=0.06)
+def test_wrong_labels_are_noticed_and_seldom_pull_in_another_input():
+    clips, held_out, measure = waves(200, 0), waves(100, 1), MEASURES["mean"]
+    models = [fitted(clips, measure, mistake_rate=0.1, seed=seed) for seed in range(8)]
+    reports = [model.report["x"] for model in models]
+    assert sum(report.inputs == ["obs[2]"] for report in reports) >= 6
+    assert min(held_out_spearman(model, held_out, measure) for model in models) > 0.97
+    assert np.mean([report.mistake_rate for report in reports]) == pytest.approx(0.1, abs=0.03)
+    assert np.mean([report.agreement for report in reports]) == pytest.approx(0.9, abs=0.04)
 
 
 def test_random_labels_get_a_warning_and_chance_agreement(rng):

@@ -156,20 +156,38 @@ def test_a_slow_start_is_made_up_for_and_not_hurried_where_falls_happen():
     still = model.scores(clips[0])
     # Three quarters of an episode have to do the moving of the whole.
     assert model.levels(still + 0.3) - still == pytest.approx(0.4, abs=1e-3)
-    assert model.timing.run_up == 0
+    assert not model.timing.falls
+
+
+class Tripping(Drift):
+    def step(self, action):
+        observation, reward, _, truncated, info = super().step(action)
+        return observation, reward, bool(action[1] < -1.9), truncated, info
+
+
+def test_where_bodies_fall_a_step_is_paid_at_once_and_a_fall_pays_it_back(clips, labels):
     fall = rba_gym.Clips.from_arrays(
         [np.zeros((3, 4))], [np.zeros((2, 2))], endings=[(2, True, False)]
     )
     model = rba_gym.fit(clips + fall, labels, reference=clips, guide=False)
-    env = RBARewardWrapper(Sluggish(40), model, {"pace": 0.9})
-    rewards, _ = play(env, lambda _: np.zeros(2, np.float32))
-    assert rewards[0] > 0.99
-    assert rewards[-1] < 0.3
+    assert model.timing.falls
+
+    def rewards(reward, *last):
+        actions = iter([(0, 0)] * 39 + list(last))
+        env = RBARewardWrapper(Tripping(40), model, {"pace": 0.9}, reward)
+        return play(env, lambda _: np.float32(next(actions)))[0]
+
+    plain = TrackingReward(0.6, 20, from_scratch=False)
+    gain, plain_gain = (
+        rewards(x, (1, 0))[-1] - rewards(x, (0, 0))[-1] for x in ("tracking", plain)
+    )
+    assert gain == pytest.approx(31 * plain_gain)
+    assert plain_gain > 0
+    assert rewards("tracking", (0, -2)).sum() == pytest.approx(rewards(plain, (0, -2)).sum())
 
 
 def test_a_corpus_with_no_start_up_gets_no_allowance(model):
     assert not model.settling.any()
-    assert model.timing.run_up == 0
 
 
 def test_hints_cancel_in_the_discounted_return():

@@ -8,7 +8,7 @@ import pytest
 
 import rba_gym
 from rba_gym import Clips
-from rba_gym.storage import Format, atomic_write
+from rba_gym.storage import Format
 
 
 def test_a_loaded_model_is_the_saved_one(model, model_path, clips):
@@ -34,9 +34,9 @@ def test_a_cut_or_altered_file_is_refused_or_reads_the_same(model, rng, tmp_path
 
 
 def test_a_newer_version_and_another_kind_are_named(model_path):
-    Format("model", 99).write(newer := io.BytesIO(), {}, {})
+    newer = Format("model", 99).to_bytes({}, {})
     with pytest.raises(ValueError, match=r"version 99, which is newer.*Upgrade"):
-        rba_gym.load(newer.getvalue())
+        rba_gym.load(newer)
     with pytest.raises(ValueError, match=r"model file\. Give the clips file"):
         Clips.load(model_path)
     with pytest.raises(FileNotFoundError, match="shipped names: lane-change"):
@@ -58,18 +58,6 @@ def test_nothing_is_unpickled(tmp_path):
         with pytest.raises(ValueError, match="not an rba_gym model"):
             rba_gym.load(content)
     assert not trap.path.exists()
-
-
-def test_an_interrupted_write_leaves_the_earlier_file(tmp_path):
-    def interrupted():
-        with atomic_write(tmp_path / "file") as file:
-            file.write(b"half")
-            raise KeyboardInterrupt
-
-    (tmp_path / "file").write_bytes(b"earlier")
-    with pytest.raises(KeyboardInterrupt):
-        interrupted()
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
 
 
 def test_importing_is_light_and_wrapping_needs_no_torch():

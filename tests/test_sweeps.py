@@ -15,6 +15,7 @@ import pytest
 from toys import Drift, lateral, pace
 
 import rba_gym
+from rba_gym.fingerprints import fingerprint
 from rba_gym.rewards import TrackingReward
 from rba_gym.sweeps.runner import run_missing
 from rba_gym.sweeps.statistics import drag, mean_with_interval
@@ -33,6 +34,13 @@ class Broken(TrackingReward):
 @pytest.fixture
 def sweep(model, tmp_path):
     return partial(rba_gym.sweep, "Drift-v0", model, out=tmp_path, workers=1, **TINY)
+
+
+def test_an_edited_measure_is_another_setting():
+    assert (
+        fingerprint(lambda x: x + 1) == fingerprint(lambda x: x + 1) != fingerprint(lambda x: x - 1)
+    )
+    assert fingerprint(lambda x: (y + 1 for y in x)) != fingerprint(lambda x: (y + 2 for y in x))
 
 
 def test_one_agent_hits_a_grid_and_the_table_is_the_file(sweep, clips, tmp_path):

@@ -238,6 +238,10 @@ def test_a_normaliser_beneath_is_refused(model, wrapper, make):
 
 def test_other_unsafe_stacks_are_refused(model):
     class Goal(Drift):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = gym.spaces.Dict({"achieved_goal": self.observation_space})
+
         def compute_reward(self): ...
 
     for env, message in [

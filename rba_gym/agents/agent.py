@@ -13,20 +13,27 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rba_gym.agents.aiming import Aim
-from rba_gym.agents.algorithms import ACTIVATIONS, build_algorithm, restore, state_of
+from rba_gym.agents.algorithms import (
+    ACTIVATIONS,
+    build_algorithm,
+    predict,
+    restore,
+    state_of,
+)
+from rba_gym.agents.noise import OwnNoisePolicy
 from rba_gym.agents.rollouts import roll_out
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.targets import Target, checked_target, warn_if_unseen
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource, NamedEnv, make_env, opened_env
-from rba_gym.storage import Format, Header, atomic_write, locate, under_prefix, with_prefix
+from rba_gym.data.environments import EnvSource, NamedEnv, make_env, opened_env
+from rba_gym.storage import Format, Header, locate, under_prefix, with_prefix
 from rba_gym.wrappers.single import RBARewardWrapper
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
-_FORMAT = Format("agent", 1)
+_FORMAT = Format("agent", 2)
 SHIPPED_AGENTS = Path(__file__).with_name("shipped")
-_POLICY_SETTINGS = ("policy", "policy_kwargs", "use_sde", "normalise", "gamma")
+_POLICY_SETTINGS = ("policy", "policy_kwargs", "use_sde", "normalise", "gamma", "clone_noise")
 
 
 @dataclass
@@ -39,6 +46,7 @@ class Agent:
         observes_target: whether its observations include the target and the running strengths.
         curve: (steps, quality) at each trial of its training: the model's view, from 0 to 1.
         aim: turns the observed target into the goal that the policy is shown.
+        samples: whether it draws its actions, because it misses its targets without that noise.
     """
 
     learner: BaseAlgorithm = field(repr=False)
@@ -50,6 +58,12 @@ class Agent:
     observes_target: bool
     curve: list[tuple[int, float]] = field(default_factory=list, repr=False)
     aim: Aim | None = field(default=None, repr=False)
+    samples: bool = False
+
+    def set_sampling(self, samples: bool) -> None:
+        self.samples = samples
+        if isinstance(self.learner.policy, OwnNoisePolicy):
+            self.learner.policy.own_noise = samples
 
     def wrap(self, env: gym.Env[Any, Any], target: Target | None = None) -> RBARewardWrapper:
         """The environment as `predict` expects it. `set_target` on it steers the agent."""
@@ -61,29 +75,31 @@ class Agent:
         observation: Any,
         state: Any = None,
         episode_start: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> tuple[Any, Any]:
-        """SB3's `predict`, for one or many observations of a `wrap`ped environment."""
+        """SB3's `predict`, for one or many observations of a `wrap`ped environment.
+
+        By default it is deterministic unless the agent `samples`.
+        """
         if self.aim:
             observation = self.aim.applied(observation)
-        if normaliser := self.learner.get_vec_normalize_env():
-            observation = normaliser.normalize_obs(observation)
-        return self.learner.predict(observation, state, episode_start, deterministic)
+        likeliest = not self.samples if deterministic is None else deterministic
+        return predict(self.learner, observation, state, episode_start, likeliest)
 
     def rollout(self, target: Target | None = None, episodes: int = 5, seed: int = 0) -> Clips:
         """Whole episodes, with the environment's own observations and rewards."""
-        if self.target is None:
-            warn_if_unseen(self.model, self.resolve(target))
-        return self.rollouts([self.resolve(target)] * episodes, seed)
+        return self.rollouts([self.resolve(target, warn=True)] * episodes, seed)
 
     def rollouts(self, targets: Sequence[Target], seed: int = 0) -> Clips:
         """One episode for each target."""
         observed = self.model if self.observes_target else None
         asked = [self.resolve(target) for target in targets]
-        return roll_out(lambda batch: self.predict(batch)[0], self.env, observed, asked, seed)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return roll_out(lambda batch: self.predict(batch)[0], self.env, observed, asked, seed)
 
-    def resolve(self, target: Target | None) -> dict[str, float]:
-        """The target to pursue, if this agent can."""
+    def resolve(self, target: Target | None, warn: bool = False) -> dict[str, float]:
+        """The target to pursue, if this agent can. It can `warn` if that is far from the corpus."""
         if target is None:
             if self.target is None:
                 example = {self.model.attributes[0]: 0.8}
@@ -95,14 +111,18 @@ class Agent:
                 f"This agent was trained for {self.target} alone, not {checked}. Train one with no "
                 "target to get an agent that takes any."
             )
+        if warn and self.target is None:
+            warn_if_unseen(self.model, checked)
         return checked
 
     def state(self) -> dict[str, Array]:
         """A copy of everything that training changes."""
-        return {**state_of(self.learner), **with_prefix("aim", self.aim.arrays if self.aim else {})}
+        aim = with_prefix("aim", self.aim.arrays if self.aim else {})
+        return {**state_of(self.learner), **aim, "samples": np.array([self.samples])}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         restore(self.learner, state)
+        self.set_sampling(bool(np.any(state.get("samples"))))
         if arrays := under_prefix("aim", state):
             self.aim = Aim(self.model, **arrays)
 
@@ -118,33 +138,44 @@ class Agent:
             "env": [env.id, env.options] if isinstance(env, NamedEnv) else None,
         }
         model = np.frombuffer(self.model.to_bytes(), np.uint8)
-        with atomic_write(path) as file:
-            _FORMAT.write(file, header, {"model": model, **self.state()})
+        _FORMAT.save(path, header, {"model": model, **self.state()})
 
     @classmethod
     def load(cls, path: FilePath, env: EnvSource | None = None) -> "Agent":
         """Open a saved agent, or a shipped one by name. One trained on a factory needs `env`."""
 
         def parts(header: Header, arrays: dict[str, Array]) -> Any:
-            return header, arrays, load(arrays["model"].tobytes())
+            named = None
+            if header["env"] is not None:
+                env_id, options = header["env"]
+                named = NamedEnv(env_id.strip(), {**options})
+            settings = {k: v for k, v in header["settings"].items() if k in _POLICY_SETTINGS}
+            model, target = load(arrays["model"].tobytes()), header["target"]
+            if target is not None or header["observes_target"] is not True:
+                target = checked_target(model, target)
+            return (
+                named,
+                model,
+                header["algorithm"],
+                settings,
+                target,
+                header["observes_target"],
+                arrays,
+            )
 
-        header, arrays, model = _FORMAT.read(locate(path, SHIPPED_AGENTS, "agent"), parts)
-        if env is None and header["env"] is None:
+        file = locate(path, SHIPPED_AGENTS, "agent")
+        named, model, algorithm, settings, target, observes, state = _FORMAT.read(file, parts)
+        if (source := named if env is None else env) is None:
             raise ValueError(f"{str(path)!r} does not name its environment. Pass it as `env`.")
-        source = NamedEnv(*header["env"]) if env is None else env
-        algorithm, target, observes = (
-            header["algorithm"],
-            header["target"],
-            header["observes_target"],
-        )
-        settings = {k: v for k, v in header["settings"].items() if k in _POLICY_SETTINGS}
         with opened_env(source) as world, torch.random.fork_rng(devices=[]):
             base = DummyVecEnv([lambda: make_env(world)])
             venv = RBAVecEnvWrapper(base, model, target, observe_target=observes)
             small = {} if algorithm == "ppo" else {"buffer_size": 1}
-            learner = build_algorithm(algorithm, {**settings, **small, "anneal": False}, venv, None)
-        agent = cls(learner, model, source, algorithm, settings, target, observes)
-        agent.restore(arrays)
+            with _FORMAT.blaming(file):
+                chosen = {**settings, **small, "anneal": False}
+                learner = build_algorithm(algorithm, chosen, venv, None)
+                agent = cls(learner, model, source, algorithm, settings, target, observes)
+                agent.restore(state)
         return agent
 
 

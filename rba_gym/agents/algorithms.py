@@ -12,21 +12,24 @@ from gymnasium import spaces
 from stable_baselines3 import DQN, PPO, SAC, TD3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import NormalActionNoise
-from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize, VecTransposeImage
 
+from rba_gym.agents.noise import OwnNoisePolicy
+from rba_gym.agents.stepping import CountingFromZero, first_action
 from rba_gym.arrays import Array
-from rba_gym.data.collection import EnvSource, opened_env
+from rba_gym.data.environments import EnvSource, opened_env
+from rba_gym.data.policies import is_continuous
 from rba_gym.storage import under_prefix, with_prefix
+from rba_gym.wrappers.observing import SMALLEST_IMAGE
 
 _ALGORITHMS: dict[str, Any] = {"ppo": PPO, "sac": SAC, "td3": TD3, "dqn": DQN}
-_OURS = ("envs", "normalise", "anneal", "critic_rate", "noise")
+_OURS = ("envs", "normalise", "anneal", "critic_rate", "noise", "clone_noise")
 ACTIVATIONS = {
     name.lower(): getattr(torch.nn, name) for name in torch.nn.modules.activation.__all__
 }
 _TD3_NOISE = 0.2
-_SMALLEST_IMAGE = 36  # The side that SB3's convolutions need.
 
 
 def full_settings(
@@ -56,6 +59,8 @@ def _check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
     needed = {"sac": spaces.Box, "td3": spaces.Box, "dqn": spaces.Discrete}.get(algorithm)
     if needed and not isinstance(space, needed):
         raise ValueError(f"{algorithm} needs {needed.__name__} actions, not {space}. Use ppo.")
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        raise ValueError(f"SB3 needs one array of actions, not {space}. Join them in a wrapper.")
     if isinstance(space, spaces.Box) and not space.is_bounded():
         raise ValueError(f"SB3 needs bounded actions, not {space}. Give them a low and a high.")
 
@@ -68,11 +73,19 @@ def build_algorithm(
     space = venv.observation_space
     if isinstance(space, spaces.Tuple):
         raise ValueError("SB3 cannot read Tuples. Wrap the environment in FlattenObservation.")
+    if np.any(first_action(venv.action_space)):
+        venv = CountingFromZero(venv)
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    images: list[Any] = [part for part in parts if is_image_space(part)]
+    if not all(map(is_image_space_channels_first, images)):
+        venv = VecTransposeImage(venv)  # SB3 would add it outside, where replay buffers miss it.
+    if algorithm == "dqn" and isinstance(space, spaces.Dict):
+        options["n_steps"] = 1  # SB3 has no buffer for more.
     if settings["normalise"]:
         keys = None
         if isinstance(space, spaces.Dict):
-            keys = [key for key, part in space.items() if _is_real_valued(part)]
-        scales_inputs = bool(keys) or _is_real_valued(space)
+            keys = [key for key, part in space.items() if is_continuous(part)]
+        scales_inputs = bool(keys) or is_continuous(space)
         venv = VecNormalize(
             venv, norm_obs=scales_inputs, norm_obs_keys=keys, gamma=options["gamma"]
         )
@@ -90,13 +103,26 @@ def build_algorithm(
         options["policy_kwargs"]["activation_fn"] = ACTIVATIONS[activation.lower()]
     plain = (
         "CnnPolicy"
-        if is_image_space(space) and sorted(space.shape or ())[1] >= _SMALLEST_IMAGE
+        if is_image_space(space) and sorted(space.shape or ())[1] >= SMALLEST_IMAGE
         else "MlpPolicy"
     )
+    if settings.get("clone_noise") and isinstance(venv.action_space, spaces.Box):
+        options.setdefault("policy", OwnNoisePolicy)
     options.setdefault("policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else plain)
     options.setdefault("device", "cpu")
     learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)
     return learner
+
+
+def predict(
+    learner: BaseAlgorithm, observation: Any, *options: Any, **named: Any
+) -> tuple[Any, Any]:
+    """The learner's `predict`, on the environment's own observations and for its own actions."""
+    if normaliser := learner.get_vec_normalize_env():
+        observation = normaliser.normalize_obs(observation)
+    action, state = learner.predict(observation, *options, **named)
+    assert learner.env
+    return np.asarray(action + first_action(learner.env.unwrapped.action_space)), state
 
 
 def observation_statistics(learner: BaseAlgorithm) -> dict[str, Any]:
@@ -109,13 +135,19 @@ def observation_statistics(learner: BaseAlgorithm) -> dict[str, Any]:
 
 
 def state_of(learner: BaseAlgorithm) -> dict[str, Array]:
-    """A copy of the networks' weights and the normalisation."""
+    """A copy of the networks' weights, the normalisation and SAC's temperature."""
     weights = {k: v.cpu().numpy().copy() for k, v in learner.policy.state_dict().items()}
     statistics = {
         key: np.stack(np.broadcast_arrays(part.mean, part.var, part.count))
         for key, part in observation_statistics(learner).items()
     }
-    return {**with_prefix("policy", weights), **with_prefix("normalisation", statistics)}
+    state = {**with_prefix("policy", weights), **with_prefix("normalisation", statistics)}
+    if normaliser := learner.get_vec_normalize_env():
+        returns = normaliser.ret_rms
+        state["returns"] = np.array([returns.mean, returns.var, returns.count])
+    if (temperature := getattr(learner, "log_ent_coef", None)) is not None:
+        state["temperature"] = temperature.detach().cpu().numpy().copy()
+    return state
 
 
 def restore(learner: BaseAlgorithm, state: Mapping[str, Array]) -> None:
@@ -124,7 +156,11 @@ def restore(learner: BaseAlgorithm, state: Mapping[str, Array]) -> None:
     for key, part in observation_statistics(learner).items():
         part.mean, part.var, counts = state[f"normalisation/{key}"]
         part.count = float(counts.max())
-
-
-def _is_real_valued(space: spaces.Space[Any]) -> bool:
-    return isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
+    if "returns" in state and (normaliser := learner.get_vec_normalize_env()):
+        returns = normaliser.ret_rms
+        returns.mean, returns.var, returns.count = state["returns"]
+    if (
+        "temperature" in state
+        and (temperature := getattr(learner, "log_ent_coef", None)) is not None
+    ):
+        temperature.data.copy_(torch.tensor(state["temperature"]))

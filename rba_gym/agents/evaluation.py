@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent
 
 COARSE, FINE = 0.10, 0.05
+JUDGING_SEED = 1_000
 
 
 @dataclass(frozen=True)
@@ -71,22 +72,26 @@ def judge(
         episodes = episodes.judged(truth.success)
     table = pd.DataFrame(
         {
-            "finished": [model.timing.finished(clip.ending) for clip in episodes],
+            "finished": model.timing.finished_each(episodes),
             "steps": [len(clip) for clip in episodes],
             "native_return": [clip.infos["native_reward"].sum() for clip in episodes],
         }
     )
-    for name, strengths in model.strengths(episodes).items():
+    votes = model.votes(episodes)
+    estimates = model.scale.strengths(model.vote_of(votes)).round(9)
+    for name, strengths in zip(model.attributes, estimates.T, strict=True):
         table[f"asked/{name}"] = [target.get(name, np.nan) for target in targets]
         table[f"estimated/{name}"] = strengths
-    table = table.assign(**warning_signs(episodes, targets, model))
+    table = table.assign(**warning_signs(episodes, targets, model, votes))
     if truth is None:
         return table
     if unknown := {name for target in targets for name in target} - set(truth.measures):
         raise ValueError(f"There is no true measure of {sorted(unknown)}. Add one to judge by.")
     worst = np.zeros(len(table))
     for name, measure in truth.measures.items():
-        wanted = np.array([truth.wanted(name, t[name]) if name in t else np.nan for t in targets])
+        asked = np.array([target.get(name, np.nan) for target in targets])
+        wanted = np.quantile(truth.reference[name], np.nan_to_num(asked))
+        wanted[np.isnan(asked)] = np.nan
         achieved = np.array([measure(clip) for clip in episodes])
         table[f"wanted/{name}"], table[f"achieved/{name}"] = wanted, achieved
         table[f"true_strength/{name}"] = truth.strengths(name, achieved)
@@ -104,10 +109,11 @@ def evaluate(
     *,
     truth: Truth | None = None,
     episodes: int = 10,
-    seed: int = 1_000,
+    seed: int = JUDGING_SEED,
 ) -> pd.DataFrame:
     """Play `episodes` at each target: `judge`'s rows, with the target's number in `target`."""
     listed = targets if isinstance(targets, Sequence) else [targets]
-    asked = [agent.resolve(target) for target in listed for _ in range(episodes)]
+    resolved = [agent.resolve(target, warn=True) for target in listed]
+    asked = [target for target in resolved for _ in range(episodes)]
     table = judge(agent.rollouts(asked, seed), asked, agent.model, truth)
     return table.assign(target=np.repeat(np.arange(len(listed)), episodes))

@@ -11,7 +11,8 @@ from rba_gym.agents.native import native_snapshots
 from rba_gym.agents.training import train
 from rba_gym.attributes.fitting import fit
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.collection import EnvSource, collect
+from rba_gym.data.collection import collect
+from rba_gym.data.environments import EnvSource
 from rba_gym.data.labellers import Labeller, ask, random_questions
 from rba_gym.data.labels import Labels
 from rba_gym.data.policies import Varied
@@ -47,10 +48,10 @@ def grow(
     Returns:
         The clips and the labels, ready for `fit`.
     """
-    if isinstance(attributes, str) or not attributes or budget < 20 or episodes < 6:
-        raise ValueError(
-            "Give a list of attributes, a budget of 20 or more and 6 or more episodes."
-        )
+    if isinstance(attributes, str) or not attributes:
+        raise ValueError(f"Give a list of attributes, such as ['speed'], not {attributes!r}.")
+    if budget < 20 or episodes < 6:
+        raise ValueError(f"budget={budget} must be 20 or more, and episodes={episodes} 6 or more.")
     rng, first = np.random.default_rng(seed), round(_FIRST_SHARE * budget)
     policies = Varied(policy) if policy else native_snapshots(env, native_steps, _SNAPSHOTS, seed)
     options: Any = {"window": window, "noise": _NOISE, "success": success, "seed": seed}

@@ -9,20 +9,24 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from rba_gym.agents.agent import Agent
 from rba_gym.agents.algorithms import build_algorithm, full_settings
-from rba_gym.agents.training import DEFAULT_STEPS, learn, make_vec_env
+from rba_gym.agents.stepping import first_action, learn, make_vec_env
+from rba_gym.agents.training import DEFAULT_STEPS
 from rba_gym.attributes.model import AttributeModel
-from rba_gym.data.collection import EnvSource
+from rba_gym.data.environments import EnvSource
 
 
 class Snapshot:
     """A learner's policy and normalisation as they are now, as a policy for `collect`."""
 
     def __init__(self, learner: BaseAlgorithm) -> None:
-        self.predict = copy.deepcopy(learner.policy).predict
+        assert learner.env
+        self._policy = copy.deepcopy(learner.policy)
+        self._first_action = first_action(learner.env.unwrapped.action_space)
         self._normaliser = copy.deepcopy(learner.get_vec_normalize_env())
 
-    def get_vec_normalize_env(self) -> Any:
-        return self._normaliser
+    def __call__(self, observation: Any) -> Any:
+        seen = self._normaliser.normalize_obs(observation) if self._normaliser else observation
+        return self._policy.predict(seen, deterministic=True)[0][()] + self._first_action
 
 
 def native_snapshots(env: EnvSource, steps: int, count: int, seed: int) -> list[Snapshot]:
@@ -48,11 +52,10 @@ def native_agent(
     algorithm: str,
     steps: int = DEFAULT_STEPS,
     settings: Mapping[str, Any] | None = None,
-    **_: Any,
 ) -> Agent:
     """An agent that knows nothing of the model, which only scores its episodes."""
     chosen = full_settings(algorithm, settings, ["native"])
     with closing(make_vec_env(env, chosen["envs"])) as venv:
         learner = build_algorithm(algorithm, chosen, venv, seed)
-        learn(learner, steps, "Training on the native reward", lambda: None)
+        learn(learner, steps, "Training on the native reward")
     return Agent(learner, model, env, algorithm, chosen, {model.attributes[0]: 0.5}, False)

@@ -15,21 +15,22 @@ from scipy.spatial import KDTree
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from rba_gym.agents.agent import Agent
-from rba_gym.agents.algorithms import build_algorithm, full_settings
+from rba_gym.agents.algorithms import build_algorithm, full_settings, predict
 from rba_gym.agents.replay import relabel_replay_buffer
-from rba_gym.agents.training import learn, make_vec_env
+from rba_gym.agents.stepping import learn, make_vec_env
 from rba_gym.arrays import Array
 from rba_gym.attributes.fitting import fit
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.networks import Layers
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource, collect
+from rba_gym.data.collection import collect
+from rba_gym.data.environments import EnvSource
 from rba_gym.data.labellers import Labeller, ask, random_questions
 from rba_gym.data.labels import Labels
-from rba_gym.rewards.preference import LONGEST, Ensemble, PreferenceReward
+from rba_gym.rewards.preference import LONGEST, PreferenceReward, RewardEnsemble
 from rba_gym.rewards.protocol import Transitions
-from rba_gym.rewards.steps import Steps, labelled_pairs
+from rba_gym.rewards.steps import SampledSteps, labelled_pairs
 from rba_gym.storage import with_prefix
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
@@ -62,8 +63,10 @@ def train_on_preferences(
         The agent and the labels. Its model holds the last `preference` reward. The model's
         strengths come from the first round alone, and mean little.
     """
-    if method not in _ALGORITHMS or not 1 <= rounds <= budget // 2:
-        raise ValueError(f"Use a method of {list(_ALGORITHMS)}, with 2 or more questions a round.")
+    if method not in _ALGORITHMS:
+        raise ValueError(f"Unknown method {method!r}. Use one of {', '.join(_ALGORITHMS)}.")
+    if not 1 <= rounds <= budget // 2:
+        raise ValueError(f"rounds={rounds} must be from 1 to half the budget of {budget}.")
     rng, algorithm = np.random.default_rng(seed), _ALGORITHMS[method]
     chosen = full_settings(algorithm, settings, ["native"])
     shares = [len(part) for part in np.array_split(range(budget), rounds)]
@@ -71,14 +74,14 @@ def train_on_preferences(
     labels = ask(labeller, clips, random_questions(clips, [QUESTION], shares.pop(0), rng))
     with warnings.catch_warnings(action="ignore"):  # It only tells the wrapper what a step holds.
         model, target = fit(clips, labels, seed, guide=False), {QUESTION: 1.0}
-    first = Steps.of(model, clips, LONGEST, rng)
-    ensemble, known = Ensemble(first.width, rng), first
+    first = SampledSteps.of(model, clips, LONGEST, rng)
+    ensemble, known = RewardEnsemble(first.width, rng), first
     with closing(make_vec_env(env, chosen["envs"])) as base:
         venv = RBAVecEnvWrapper(base, model, target, _Novelty(first, rng))
         learner = build_algorithm(algorithm, chosen, venv, seed)
         explored = round(_PRE_TRAINING * steps) if method == "pebble" else 0
         if explored:
-            learn(learner, explored, "Exploring", lambda: None)
+            learn(learner, explored, "Exploring")
             _reset_critic(learner)
 
         def update_reward() -> None:
@@ -94,7 +97,7 @@ def train_on_preferences(
                 return
             new = _own_clips(env, learner, window, rng)
             clips += new
-            known = _standardised_like(first, Steps.of(model, clips, LONGEST, rng))
+            known = _standardised_like(first, SampledSteps.of(model, clips, LONGEST, rng))
             recent = np.arange(max(0, len(clips) - 3 * len(new)), len(clips))
             pairs = ensemble.most_disputed(known, recent, shares.pop(0))
             questions = [(QUESTION, clips.ids[a], clips.ids[b]) for a, b in pairs if a != b]
@@ -112,13 +115,18 @@ def train_on_preferences(
 class _Novelty:
     """The distance to the fifth-nearest earlier state, whose mean estimates the states' entropy."""
 
-    def __init__(self, steps: Steps, rng: np.random.Generator) -> None:
-        self._spread, self._rng, self._seen = steps.spread, rng, list[Array]()
+    def __init__(self, steps: SampledSteps, rng: np.random.Generator) -> None:
+        self._spread, self._rng, self._calls = steps.spread, rng, 0
+        self._seen: list[Array] = []
 
     def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
         states = batch.next_observations / self._spread[: batch.next_observations.shape[1]]
-        self._seen.append(states)
-        if len(self._seen) < 20 or len(self._seen) % 20 == 0:
+        self._calls += 1
+        if len(self._seen) * len(states) < 4 * _REMEMBERED:
+            self._seen.append(states)
+        elif (slot := self._rng.integers(self._calls)) < len(self._seen):
+            self._seen[slot] = states  # A reservoir: every step so far is equally likely in it.
+        if self._calls < 20 or self._calls % 20 == 0:
             seen = np.vstack(self._seen)
             self._tree = KDTree(self._rng.choice(seen, min(len(seen) + _NEIGHBOUR, _REMEMBERED)))
         return np.asarray(self._tree.query(states, [_NEIGHBOUR])[0])[:, 0]
@@ -144,16 +152,13 @@ def _reset_critic(learner: Any) -> None:
 def _own_clips(
     env: EnvSource, learner: BaseAlgorithm, window: int | None, rng: np.random.Generator
 ) -> Clips:
-    normaliser = learner.get_vec_normalize_env()
-
     def act(observation: Any) -> Any:
-        seen = normaliser.normalize_obs(observation) if normaliser else observation
-        return learner.predict(seen, deterministic=False)[0][()]
+        return predict(learner, observation, deterministic=False)[0][()]
 
     return collect(env, act, episodes=_EPISODES, window=window, seed=int(rng.integers(2**31)))
 
 
-def _standardised_like(first: Steps, steps: Steps) -> Steps:
+def _standardised_like(first: SampledSteps, steps: SampledSteps) -> SampledSteps:
     """The networks go on learning, so their inputs must keep the scale that they began with."""
     scale = np.where(np.isfinite(steps.spread), steps.spread, 0.0) / first.spread
     shift = (steps.mean - first.mean) / first.spread

@@ -12,7 +12,7 @@ from rba_gym.attributes.fitting import fit
 from rba_gym.attributes.model import ModelSource, load
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource
+from rba_gym.data.environments import EnvSource
 from rba_gym.data.labellers import Labeller, ask
 from rba_gym.data.labels import Labels
 
@@ -62,7 +62,7 @@ def refine(
         episodes = agent.rollouts(
             [target or model.sample_target(rng) for _ in range(_EPISODES)], seed + number
         )
-        finished = episodes[np.array([model.timing.finished(clip.ending) for clip in episodes])]
+        finished = episodes[model.timing.finished_each(episodes)]
         own = like_the_corpus(model, finished or episodes)
         clips += own
         try:

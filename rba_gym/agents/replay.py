@@ -4,13 +4,21 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import NormalizeObservation
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from rba_gym.agents.stepping import first_action
 from rba_gym.arrays import Array
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.environments import SUCCESS_KEY
 from rba_gym.progress import progress_bar
-from rba_gym.wrappers.core import Scorer, outcome_key
-from rba_gym.wrappers.stack import scorers
+from rba_gym.wrappers.core import Scorer
+from rba_gym.wrappers.outcomes import Outcomes
+from rba_gym.wrappers.stack import layers, scorers
+
+_CHANGED = (
+    "A wrapper outside the RBA wrapper changes the observations or actions, so the stored ones "
+    "cannot be scored. Empty the buffer instead, with agent.replay_buffer.reset()."
+)
 
 
 def relabel_replay_buffer(agent: OffPolicyAlgorithm) -> None:
@@ -32,8 +40,13 @@ def relabel_replay_buffer(agent: OffPolicyAlgorithm) -> None:
             "Empty it instead, with agent.replay_buffer.reset()."
         )
     targets = [target for scorer in live for target in scorer.targets]
-    outcomes = {key: success for scorer in live for key, success in scorer.outcomes.items()}
+    outcomes = Outcomes(item for scorer in live for item in scorer.outcomes.items())
     observation_space, action_space = first.spaces
+    if not any("scorer" in vars(layer) for layer in layers(agent.env)):
+        outermost = agent.env.unwrapped
+        changed = (outermost.observation_space, outermost.action_space) != first.spaces
+        if changed or any(outermost.env_is_wrapped(NormalizeObservation)):
+            raise ValueError(_CHANGED)
     scorer = Scorer(first.model, targets, buffer.n_envs, *first.spaces, first.reward)
     before, after = (
         _as_wrapped(stored, observation_space)
@@ -45,8 +58,9 @@ def relabel_replay_buffer(agent: OffPolicyAlgorithm) -> None:
     with progress_bar("Rescoring the replay buffer", len(order)) as advance:
         for slot in order:
             start, end = _at(before, slot), _at(after, slot)
+            earlier = scorer.flatten(start, scorer.rows)
             if last is not None:  # A new call to learn() resets without marking an end.
-                ended |= (scorer.flatten(start, scorer.rows) != last).any(axis=1)
+                ended |= (earlier != last).any(axis=1)
             if ended.any():
                 scorer.begin(start, np.flatnonzero(ended).tolist())
             ended, last = buffer.dones[slot] > 0, scorer.flatten(end, scorer.rows)
@@ -54,13 +68,15 @@ def relabel_replay_buffer(agent: OffPolicyAlgorithm) -> None:
                 row: scorer.ending(
                     row,
                     not buffer.timeouts[slot, row],
-                    {SUCCESS_KEY: outcomes.get(outcome_key(last[row]))},
+                    {SUCCESS_KEY: outcomes.find(earlier[row], last[row])},
                 )
                 for row in np.flatnonzero(ended).tolist()
             }
             actions = buffer.actions[slot]
             if isinstance(action_space, spaces.Box):  # SB3 stores these scaled to [-1, 1].
                 actions = agent.policy.unscale_action(actions.reshape(-1, *action_space.shape))
+            elif not np.any(first_action(agent.action_space)):
+                actions = actions + first_action(action_space)
             rewards[slot], _ = scorer.step(actions, end, 0.0, endings)
             advance(1)
     buffer.rewards[:] = rewards
@@ -75,10 +91,7 @@ def _as_wrapped(stored: Any, space: spaces.Space[Any]) -> Any:
         for view in (stored, np.moveaxis(stored, 2, -1)):  # SB3 puts an image's channels first.
             if view.shape[2:] == shape:
                 return view
-    raise ValueError(
-        "A wrapper outside the RBA wrapper changes the observations, so the stored ones cannot be "
-        "scored. Empty the buffer instead, with agent.replay_buffer.reset()."
-    )
+    raise ValueError(_CHANGED)
 
 
 def _at(stored: Array | dict[str, Array], slot: int) -> Any:

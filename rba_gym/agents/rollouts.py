@@ -8,10 +8,13 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
+from rba_gym.arrays import Array
 from rba_gym.attributes.model import AttributeModel
-from rba_gym.attributes.targets import Target
+from rba_gym.attributes.targets import Target, Targets
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource, Recording, opened_env, recorded_clips
+from rba_gym.data.collection import Recording, recorded_clips
+from rba_gym.data.environments import EnvSource, opened_env
+from rba_gym.rewards.protocol import Transitions
 from rba_gym.wrappers.core import Scorer
 
 _SIDE_BY_SIDE = 32
@@ -44,6 +47,16 @@ def roll_out(
         return recorded_clips(recordings)
 
 
+class _Unpaid:
+    """Only the running strengths are needed here."""
+
+    def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
+        return np.zeros(len(batch.rows))
+
+    def clear(self, rows: Array) -> None:
+        """It keeps no history."""
+
+
 def _play_together(
     predict: Callable[[Any], Any],
     group: list[Recording],
@@ -60,7 +73,7 @@ def _play_together(
     observations, scorer = latest(), None
     if observed:
         scorer = Scorer(
-            observed, targets, len(group), space, action_space, observe_target=True, warn=False
+            observed, targets, len(group), space, action_space, _Unpaid(), 0, True, False
         )
         scorer.begin(observations)
     while not all(recording.ending for recording in group):

@@ -1,15 +1,13 @@
 """Training an SB3 agent on the wrapper."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
+from stable_baselines3.common.vec_env import VecMonitor
 from threadpoolctl import threadpool_limits
 
 from rba_gym.agents.agent import Agent
@@ -17,18 +15,19 @@ from rba_gym.agents.aiming import Aim
 from rba_gym.agents.algorithms import build_algorithm, full_settings
 from rba_gym.agents.cloning import clone
 from rba_gym.agents.keeping import Keeper
+from rba_gym.agents.stepping import WithoutFuture, learn, make_vec_env
 from rba_gym.agents.tuning import FineTuning
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.hindsight import hindsight_goals
 from rba_gym.attributes.model import AttributeModel, ModelSource, Timing, load
 from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource, make_env
+from rba_gym.data.environments import EnvSource
 from rba_gym.extras import require
 from rba_gym.fingerprints import digest, fingerprint
-from rba_gym.progress import progress_bar
 from rba_gym.rewards.protocol import RewardPlugin
 from rba_gym.rewards.tracking import TrackingReward
+from rba_gym.wrappers.observing import sb3_reads
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
 DEFAULT_STEPS = 500_000
@@ -62,7 +61,7 @@ def train(
         target: the one target to train for. Without it, the agent observes a target drawn for
             each episode, and learns to follow any.
         clips: the corpus or its path. If it has actions, the policy starts as a clone of it,
-            except DQN's.
+            except DQN's. Without them it starts from scratch, and is far less exact.
         algorithm: "ppo", "sac", "td3" or "dqn".
         settings: changes to the algorithm's defaults, which are in `agents/defaults.toml`.
         spread: how far the drawn targets stray from what the corpus shows, in score ranges.
@@ -75,25 +74,15 @@ def train(
     if steps < 0:
         raise ValueError(f"steps={steps} must not be negative.")
     if clips is not None:
-        clips = clips if isinstance(clips, Clips) else Clips.load(clips)
+        clips = Clips.load(clips).without_failures()
         model.check_layouts("the clips", clips.observation_layout, clips.action_layout)
-        clips = clips.without_failures()
     cloned = clips if clips and clips.action_layout and algorithm != "dqn" else None
     fixed = None if target is None else checked_target(model, target)
-    observes = observe_target or fixed is None or cloned is not None or _needs_flattening(model)
     chosen = full_settings(algorithm, settings, _cases(model.timing, cloned is not None))
-    run: list[Any] = [
-        model.uri,
-        env,
-        fixed,
-        clips and clips.ids,
-        steps,
-        seed,
-        algorithm,
-        dict(chosen),
-        reward,
-    ]
-    run += [native_weight, observes, spread]
+    name = ""
+    if checkpoint:
+        run = [model.uri, env, fixed, clips and clips.ids, steps, seed, algorithm, chosen, reward]
+        name = digest(repr(fingerprint([*run, native_weight, observe_target, spread])).encode())
     if tensorboard is not None:
         require("tensorboard", "tensorboard")
         chosen["tensorboard_log"] = str(tensorboard)
@@ -101,14 +90,16 @@ def train(
     if reward == "tracking" and cloned:
         # A clone already does the task near the corpus, so the reward can press for precision.
         reward = TrackingReward(
-            _CLONE_WIDTH, _CLONE_TOLERANCE, discount=chosen["gamma"], run_up=False
+            _CLONE_WIDTH, _CLONE_TOLERANCE, discount=chosen["gamma"], from_scratch=False
         )
     goals = hindsight_goals(clips, model.scores(clips)) if clips else model.reference_scores
-    sampler = partial(_any_target, model, goals, spread)
     aim = Aim.straight(model, goals, rng) if fixed is None or cloned else None
+    sampler = partial(_any_target, model, goals, spread)
     trained_for = aim.completed(fixed) if aim and fixed else fixed or sampler
     with closing(make_vec_env(env, chosen["envs"])) as base, threadpool_limits(1):
-        venv = RBAVecEnvWrapper(base, model, trained_for, reward, native_weight, observes)
+        observes = observe_target or aim is not None or not sb3_reads(base.observation_space)
+        rewarded = RBAVecEnvWrapper(base, model, trained_for, reward, native_weight, observes)
+        venv = WithoutFuture(rewarded) if cloned and model.timing.episodic else rewarded
         learner = build_algorithm(
             algorithm, chosen, VecMonitor(venv) if tensorboard else venv, seed
         )
@@ -116,17 +107,21 @@ def train(
         # All trials together take about a third as many steps as the training does.
         trials = int(np.clip(steps / (30 * model.timing.episode_steps[1]), 48, 256))
         targets = [fixed] * trials if fixed else model.targets_at(rng.choice(goals, trials))
-        name = digest(repr(fingerprint(run)).encode()) if checkpoint else ""
         keeper = Keeper(agent, list[Target](targets), seed, name, checkpoint)
         checking = keep_best or checkpoint is not None
         if not keeper.resume():
             if cloned:
-                clone(learner, venv.scorer, cloned, rng)
+                clone(learner, rewarded.scorer, cloned, goals, rng)
+                keeper.choose_sampling()
             if checking:
                 keeper.check()
         if learner.num_timesteps < steps:
-            tuning = FineTuning(chosen, steps, cloned is not None)
+            tuning = FineTuning(chosen, steps, cloned is not None, agent.samples)
             _improve(learner, steps, tuning, keeper if checking else None)
+        if not cloned:
+            keeper.choose_sampling()
+        if checking:
+            keeper.check()
         if keep_best:
             keeper.finish()
     return agent
@@ -136,19 +131,11 @@ def _cases(timing: Timing, cloned: bool) -> list[str]:
     """The sections of `defaults.toml` that apply."""
     cases = {
         "whole_episodes": timing.episodic,
-        "long_run_up": timing.run_up > timing.clip_steps,
+        "falls": timing.falls and not timing.episodic,
         "cloned": cloned,
         "cloned_ongoing": cloned and not timing.episodic,
     }
     return [case for case, holds in cases.items() if holds]
-
-
-def _needs_flattening(model: AttributeModel) -> bool:
-    """SB3 cannot read Tuples, or categories that do not start at 0. The observer flattens them."""
-    return any(
-        isinstance(field.key[0], int) if field.key else any(start for start, _ in field.categories)
-        for field in model.inputs.observations.fields
-    )
 
 
 def _any_target(
@@ -169,35 +156,3 @@ def _improve(learner: BaseAlgorithm, steps: int, tuning: FineTuning, keeper: Kee
             learner.logger.record("rba/estimated_quality", keeper.check())
 
     learn(learner, steps, f"Training {type(learner).__name__}", each_step, [tuning])
-    if keeper:
-        keeper.check()
-
-
-def make_vec_env(env: EnvSource, count: int) -> VecEnv:
-    if isinstance(env, gym.Env):
-        raise TypeError(
-            "Training runs several environments. Give an id or a function that makes one."
-        )
-    return DummyVecEnv([partial(make_env, env)] * count)
-
-
-def learn(
-    learner: BaseAlgorithm,
-    steps: int,
-    description: str,
-    each_step: Callable[[], None],
-    callbacks: Sequence[BaseCallback] = (),
-) -> None:
-    """Train until the learner has taken `steps` steps in all."""
-
-    def on_step(*_: Any) -> bool:
-        advance(learner.n_envs)
-        each_step()
-        return True
-
-    left = steps - learner.num_timesteps
-    # Networks this small run no faster on more threads, and far slower on a busy machine.
-    with threadpool_limits(1), progress_bar(description, left) as advance:
-        learner.learn(
-            left, callback=[*callbacks, ConvertCallback(on_step)], reset_num_timesteps=False
-        )

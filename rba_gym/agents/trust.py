@@ -21,21 +21,19 @@ _LIMITS = {
 
 
 def warning_signs(
-    episodes: Clips, targets: Sequence[Target], model: AttributeModel
+    episodes: Clips, targets: Sequence[Target], model: AttributeModel, votes: Array
 ) -> dict[str, Array]:
-    """[len(episodes)] figures that need no true values.
+    """[len(episodes)] figures that need no true values, given `model.votes(episodes)`.
 
     Returns:
         estimated_miss: the largest distance from score to target, in reference ranges.
         disagreement: the largest spread of a targeted score over the ensemble.
         outside: the share of steps that surprise the guide far more than the corpus's do.
     """
-    asked = Targets.of(model, targets)
-    scores = model.scores(episodes)
-    spreads = np.column_stack(list(model.disagreement(episodes).values()))
+    asked, scores, spreads = Targets.of(model, targets), model.vote_of(votes), votes.std(axis=0)
     outside = np.full(len(episodes), np.nan)
     for row, clip in enumerate(episodes if model.guide else ()):
-        guide = BoundNetwork(model.guide, model.inputs.blocks[1].start, len(clip))
+        guide = BoundNetwork(model.guide, model.inputs.blocks.old.start, len(clip))
         # At the episode's own scores: a plain miss is no reason to doubt what the model reports.
         goals = np.tile(scores[row].clip(0, 1), (len(clip), 1))
         guide.aim(goals, np.zeros(goals.shape, bool))

@@ -40,11 +40,7 @@ class ChoosingDesk:
         self.answers, self._clips, self._earlier = answers, clips, earlier
         clips.reference()  # Too few clips are an error now, not at the first question.
         known = earlier + answers.labels()
-        if missing := {x for label in known for x in (label.a, label.b)} - set(clips.ids):
-            raise ValueError(
-                f"The labels so far name a missing clip, {min(missing)!r}. Give the clips that "
-                "were labelled too, or choose another --out."
-            )
+        known.check_among(clips.ids)
         if any(part.is_image for part in clips.observation_layout.fields):
             self._clips = pretrain_encoders(clips, np.random.default_rng(0)).as_vectors(clips)
         self._choosers: dict[str, Chooser] = {}

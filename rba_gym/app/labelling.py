@@ -14,7 +14,7 @@ from rba_gym.app.media import Media
 from rba_gym.app.server import page_app, serving
 from rba_gym.arrays import FilePath
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.collection import EnvSource
+from rba_gym.data.environments import EnvSource
 from rba_gym.data.labels import Labels
 from rba_gym.data.layout import Layout
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.collection import EnvSource
+from rba_gym.data.environments import EnvSource
 from rba_gym.data.layout import Layout
 from rba_gym.data.traces import draw_traces
 from rba_gym.data.video import Camera, own_frames
@@ -27,6 +27,7 @@ class Media:
         self._bounds: list[Array] = []
         self._longest = 0
         self._started = lru_cache(_KEPT)(self._start)
+        self._video = lru_cache(_KEPT)(self._film)  # These outlast a change of the traces' scales.
 
     @property
     def problem(self) -> str:
@@ -61,10 +62,13 @@ class Media:
 
     def _make(self, clip: Clip) -> tuple[bytes, str]:
         assert self._layout
+        if video := self._video(clip):
+            return video, "image/webp"
+        traces = draw_traces(clip, self._layout, np.array(self._bounds), self._longest)
+        return traces, "image/svg+xml"
+
+    def _film(self, clip: Clip) -> bytes | None:
+        assert self._layout
         windows = sorted(self._episodes[clip.episode or clip.id].items())
         earlier = [window for start, window in windows if start < clip.start]
-        if video := self._camera.film(clip, earlier) or own_frames(clip, self._layout):
-            return video, "image/webp"
-        return draw_traces(
-            clip, self._layout, np.array(self._bounds), self._longest
-        ), "image/svg+xml"
+        return self._camera.film(clip, earlier) or own_frames(clip, self._layout)

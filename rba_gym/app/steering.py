@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from rba_gym.app.media import Media
 from rba_gym.app.server import page_app, serving
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource
+from rba_gym.data.environments import EnvSource
 from rba_gym.data.layout import Layout
 from rba_gym.steering.session import Steering
 

@@ -9,6 +9,7 @@ from rba_gym.data.clips import Clips
 from rba_gym.data.labellers import Question
 from rba_gym.data.labels import Label
 from rba_gym.data.tables import write_table
+from rba_gym.storage import staged
 
 _MARGIN = 0.05
 _SUGGESTED = 10
@@ -42,6 +43,7 @@ def like_the_corpus(model: AttributeModel, episodes: Clips) -> Clips:
 def write_questions(model: AttributeModel, episodes: Clips, folder: Path) -> None:
     """Write the episodes as clips, and a label file about them with the answers left blank."""
     clips = like_the_corpus(model, episodes)
-    clips.save(folder / "clips.rba")
     rows = [(*question, "") for question in questions(model, clips, _SUGGESTED)]
-    write_table(folder / "questions.csv", Label._fields, rows)
+    with staged(folder) as stage:
+        clips.save(stage / "clips.rba")
+        write_table(stage / "questions.csv", Label._fields, rows)

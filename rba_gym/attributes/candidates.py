@@ -144,7 +144,7 @@ def _paired(inputs: Inputs, clips: Summaries) -> Iterator[_Family]:
     yield _Family(pairs[:, first, second], _alone(product), 1.5)
     yield _Family(pairs[:, len(paired) :].reshape(len(pairs), -1), _alone(gated), 2.0)
     # The observations come first, so their places among the paired inputs start at 0.
-    seen = int((paired < inputs.blocks[0].stop).sum())
+    seen = int((paired < inputs.blocks.new.stop).sum())
     squares = pairs[:, range(seen), range(seen)]
     gaps = squares[:, :, None] + squares[:, None] - 2 * pairs[:, :seen, :seen]
 

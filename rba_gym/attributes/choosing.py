@@ -11,7 +11,7 @@ from rba_gym.attributes.fitting import fit
 from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
 
-POOL = 600
+_POOL = 600
 _FIRST_RANDOM, _RANDOM_SHARE, _CANDIDATES = 10, 0.15, 1_500
 _NOTICEABLE = 0.02
 _LOOK_BACK, _SETTLED = 20, 0.02
@@ -39,7 +39,7 @@ class Chooser:
     def __init__(self, clips: Clips, seed: int | None = 0) -> None:
         self._clips, self._rng = clips, np.random.default_rng(seed)
         usable = clips.reference()
-        self._pool = usable[np.sort(self._rng.permutation(len(usable))[:POOL])]
+        self._pool = usable[np.sort(self._rng.permutation(len(usable))[:_POOL])]
         self._votes: Array | None = None
         self._rankings: dict[int, Array] = {}
         self.progress = Progress(0, None)
@@ -81,8 +81,7 @@ class Chooser:
 
     def _fitted(self, labels: Labels) -> tuple[Array, Array]:
         """[N] scores of the pool, and [M, N] each member's."""
-        named = {clip_id for label in labels for clip_id in (label.a, label.b)}
-        clips = self._pool + self._clips[sorted(named - set(self._pool.ids))]
+        clips = self._pool + self._clips[sorted(set(labels.clip_ids) - set(self._pool.ids))]
         with warnings.catch_warnings(action="ignore"):
             model = fit(clips, labels, reference=self._pool, guide=False)
         return model.reference_scores[:, 0], model.votes(self._pool)[..., 0]

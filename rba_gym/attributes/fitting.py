@@ -12,7 +12,7 @@ from rba_gym.arrays import Array
 from rba_gym.attributes.candidates import Candidates
 from rba_gym.attributes.checking import warn_about_labels
 from rba_gym.attributes.guide import fit_guide
-from rba_gym.attributes.hindsight import fit_settling, run_up
+from rba_gym.attributes.hindsight import fit_settling
 from rba_gym.attributes.images import pretrain_encoders
 from rba_gym.attributes.inputs import Inputs
 from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing
@@ -23,7 +23,7 @@ from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
 from rba_gym.progress import progress_bar
 
-MAX_COLUMNS = 2_000
+_MAX_COLUMNS = 2_000
 _POOR_AGREEMENT = 0.65
 
 
@@ -59,7 +59,7 @@ def fit(
         vectors = seeing.as_vectors(clips + reference)
         clips, reference = vectors[clips.ids], vectors[reference.ids]
         inputs = Inputs(vectors.observation_layout, inputs.actions)
-    labelled = list(dict.fromkeys(clip_id for label in labels for clip_id in (label.a, label.b)))
+    labelled = list(labels.clip_ids)
     comparisons = _comparisons(labels, {clip_id: i for i, clip_id in enumerate(labelled)})
     for name, pairs in comparisons.items():
         warn_about_labels(name, pairs, labelled)
@@ -102,12 +102,11 @@ def fit(
         bool((terms.pools[voted.any(axis=1)] >= Pool.SUM).any()),
     )
     settling = fit_settling(clips[good], scores[good]) * (not timing.episodic)
-    # Only an agent that can fall needs easing in. Any other would just have less to learn from.
     falls = timing.terminates is False and any(c.ending and c.ending.terminated for c in clips)
     return AttributeModel(
         report,
         named,
-        replace(timing, run_up=falls * run_up(settling, timing.episode_steps[1])),
+        replace(timing, falls=falls),
         terms,
         members,
         shares,
@@ -122,12 +121,7 @@ def fit(
 def _check(inputs: Inputs, clips: Clips, labels: Labels, reference: Clips) -> None:
     if len(labels) == 0:
         raise ValueError("There are no labels. Compare some clips first.")
-    missing = sorted({x for label in labels for x in (label.a, label.b)} - set(clips.ids))
-    if missing:
-        raise ValueError(
-            f"The labels name {len(missing)} missing clip(s), such as {missing[0]!r}. Give the "
-            "clips that were labelled, or remove those labels."
-        )
+    labels.check_among(clips.ids)
     decided = {label.attribute for label in labels if label.stronger != "tie"}
     for name in labels.attributes:
         if name not in decided:
@@ -136,13 +130,15 @@ def _check(inputs: Inputs, clips: Clips, labels: Labels, reference: Clips) -> No
                 "comparisons in which one clip is stronger."
             )
     pixels = sum(part.width for part in inputs.observations.fields if part.is_image)
-    if (columns := inputs.width // 2 - pixels) > MAX_COLUMNS:
+    if (columns := inputs.width // 2 - pixels) > _MAX_COLUMNS:
         raise ValueError(
             f"Observations and actions flatten to {columns} columns, and the limit is "
-            f"{MAX_COLUMNS}. Give images as uint8, or fit on fewer columns."
+            f"{_MAX_COLUMNS}. Give images as uint8, or fit on fewer columns."
         )
-    if len(reference) < 2 or not inputs.observations.accepts(reference.observation_layout):
-        raise ValueError("The reference must be 2 or more clips from the same space as the clips.")
+    if len(reference) < 2:
+        raise ValueError(f"The reference must be 2 or more clips, not {len(reference)}.")
+    if not inputs.observations.accepts(theirs := reference.observation_layout):
+        raise ValueError(f"The reference must be from the same space as the clips, not {theirs}.")
     if inputs.actions and not reference.action_layout:
         raise ValueError("The clips have actions and the reference has none. Give both or neither.")
 

@@ -6,7 +6,6 @@ from rba_gym.arrays import Array
 from rba_gym.data.clips import Clips
 
 _EPISODE_SHARE = 0.3
-_TIME_CONSTANTS, _LONGEST_RUN_UP = 3.0, 0.5
 _FEWEST_EPISODES = 10
 _STANDARD_ERRORS = 3.0
 
@@ -42,12 +41,6 @@ def fit_settling(clips: Clips, scores: Array) -> Array:
         if np.linalg.norm(design @ line) > _STANDARD_ERRORS * np.std(lift - design @ line):
             settling[:, column] = line
     return settling
-
-
-def run_up(settling: Array, episode_steps: float) -> float:
-    """The steps in which an episode settles. Its largest lift is about the share that it loses."""
-    lift = np.abs(np.cumsum(settling, axis=0)).max()
-    return float(episode_steps * min(_TIME_CONSTANTS * lift, _LONGEST_RUN_UP))
 
 
 def _episode_numbers(clips: Clips) -> Array:

@@ -11,13 +11,11 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from threadpoolctl import threadpool_limits
 
 from rba_gym.arrays import Array
-from rba_gym.attributes.networks import trainable
+from rba_gym.attributes.networks import minimise, trainable
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.layout import Field, Layout
-from rba_gym.progress import progress_bar
 from rba_gym.storage import under_prefix, with_prefix
 
 _KEYPOINTS, _CHANNELS, _LARGEST_SIDE = 8, 16, 64
@@ -145,29 +143,17 @@ def _pretrained(frames: Array, rng: np.random.Generator) -> dict[str, Array]:
     learned = trainable(encoder | decoder, device)
     layers = learned | {k: v.detach() for k, v in trainable(fixed, device).items()}
     data, (xs, ys) = torch.from_numpy(frames).to(device), layers["grid"].view(2, height // 2, -1)
-    optimiser = torch.optim.Adam(learned.values(), _RATE, fused=True)
-    with (
-        threadpool_limits(1),
-        torch.enable_grad(),
-        progress_bar("Learning to see", _STEPS) as advance,
-    ):
-        for step in range(_STEPS):
-            optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 20, 1 - step / _STEPS)
-            batch = data[rng.integers(len(data), size=_BATCH)]
-            x, y, level = _keypoints(layers, batch).view(_BATCH, 3, _KEYPOINTS, 1).unbind(1)
-            wide, tall = layers["size"].exp()
-            blobs = (
-                (-(((ys[:, 0] - y) * tall) ** 2)).exp() * level,
-                (-(((xs[0] - x) * wide) ** 2)).exp(),
-            )
-            redrawn = (
-                torch.einsum("nkh,nkw,kc->nhwc", *blobs, 10 * layers["paint"]) + layers["backdrop"]
-            )
-            wanted = ((batch - layers["mean"]) * layers["gain"]).view(
-                _BATCH, height // 2, 2, -1, 2, channels
-            )
-            optimiser.zero_grad()
-            torch.nn.functional.mse_loss(redrawn, wanted.mean((2, 4))).backward()  # type: ignore[no-untyped-call]
-            optimiser.step()
-            advance(1)
+
+    def loss() -> Any:
+        batch = data[rng.integers(len(data), size=_BATCH)]
+        x, y, level = _keypoints(layers, batch).view(_BATCH, 3, _KEYPOINTS, 1).unbind(1)
+        wide, tall = layers["size"].exp()
+        down_blobs = (-(((ys[:, 0] - y) * tall) ** 2)).exp() * level
+        across_blobs = (-(((xs[0] - x) * wide) ** 2)).exp()
+        painted = torch.einsum("nkh,nkw,kc->nhwc", down_blobs, across_blobs, 10 * layers["paint"])
+        wanted = (batch - layers["mean"]) * layers["gain"]
+        halved = wanted.view(_BATCH, height // 2, 2, -1, 2, channels).mean((2, 4))
+        return torch.nn.functional.mse_loss(painted + layers["backdrop"], halved)
+
+    minimise("Learning to see", learned.values(), loss, _STEPS, _RATE)
     return {name: layers[name].detach().cpu().numpy() for name in (*fixed, *encoder)}

@@ -2,12 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip
 from rba_gym.data.layout import Layout
+
+
+class Blocks(NamedTuple):
+    """The columns of a row's four parts. Among the inputs, the earlier values are changes."""
+
+    new: slice
+    old: slice
+    action: slice
+    previous: slice
 
 
 @dataclass(frozen=True)
@@ -23,14 +34,13 @@ class Inputs:
     actions: Layout | None
 
     @cached_property
-    def blocks(self) -> tuple[slice, slice, slice, slice]:
-        """The columns of the four parts, in either view."""
+    def blocks(self) -> Blocks:
         d, a = self.observations.width, self.actions.width if self.actions else 0
-        return slice(0, d), slice(d, 2 * d), slice(2 * d, 2 * d + a), slice(2 * d + a, 2 * (d + a))
+        return Blocks(*(slice(*ends) for ends in pairwise(accumulate([0, d, d, a, a]))))
 
     @property
     def width(self) -> int:
-        return int(self.blocks[-1].stop) + 1
+        return int(self.blocks.previous.stop) + 1
 
     @cached_property
     def names(self) -> list[str]:

@@ -15,6 +15,9 @@ from rba_gym.arrays import Array
 Kernel = TypeVar("Kernel", bound=Callable[..., None])
 
 
+MEAN, SQUARED_MEAN, SUM, PEAK = range(4)
+
+
 def compiled(function: Kernel) -> Kernel:
     """Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning."""
     options: Any = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
@@ -48,13 +51,12 @@ def advance_scores(
                     factor += rows[b, i] * factors[k, side, i]
                 value *= min(max(factor, factors[k, side, width]), factors[k, side, width + 1])
             pool = weights[k, attributes]
-            if pool == 3:
+            if pool == PEAK:
                 pooled = state[b, k] = value if steps == 1 else max(value, state[b, k])
             else:
                 total = state[b, k] = state[b, k] * memory + value
-                pooled = (
-                    total if pool == 2 else (total / steps) ** 2 if pool == 1 else total / steps
-                )
+                pooled = total if pool == SUM else total / steps
+                pooled *= pooled if pool == SQUARED_MEAN else 1.0
             for a in range(attributes):
                 scores[b, a] += pooled * weights[k, a]
 
@@ -120,12 +122,9 @@ def closeness_and_doubt(
     weights: Array,
     errors: Array,
     tolerance: float,
-    run_up: float,
     results: Array,
 ) -> None:
     """Write exp(−‖(scores − goals)·weights‖) and 1 + ‖errors‖² / tolerance, and count the step.
-
-    The distance fades in over the first `run_up` steps.
 
     Args:
         scores, goals, weights: [B, A]
@@ -139,5 +138,5 @@ def closeness_and_doubt(
         for p in range(errors.shape[1] - 1):
             surprise += errors[b, p] ** 2
         results[2, b] += 1.0
-        results[0, b] = np.exp(-np.sqrt(distance) * min(1.0, results[2, b] / run_up) ** 2)
+        results[0, b] = np.exp(-np.sqrt(distance))
         results[1, b] = 1.0 + surprise / tolerance

@@ -5,8 +5,9 @@ With a lead Δ = w·(first clip's statistics − second's) and a tie threshold �
     P(first is stronger) = σ(Δ − θ)
     P(tie)               = (exp(2θ) − 1) · σ(Δ − θ) · σ(−Δ − θ)
 
-A share of the answers, which is estimated too, is a uniform guess. So one wrong label costs a
-bounded amount, and cannot pull an irrelevant input into the model.
+A share of the answers, which is estimated too, is a guess: a tie as often as any answer is, and
+otherwise either clip. So one wrong label costs a bounded amount, and cannot pull an irrelevant
+input into the model.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ from scipy.special import expit
 from rba_gym.arrays import Array
 
 PRIOR_PRECISION = 1 / 20**2  # On statistics of unit spread: careful labels can be very sharp.
-_ITERATIONS = 14
+_ITERATIONS, _FIRST_ITERATIONS = 14, 3
+_FIRST_GUESS_RATE = 0.15  # From a low one, wrong labels blur the fit and pass as close calls.
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,13 @@ def fit_weights(leads: Array, ties: int) -> Fits:
     transposed = np.ascontiguousarray(design.transpose(0, 2, 1))
     parameters = np.zeros((sets, size + 1, 1))
     parameters[:, -1] = threshold = np.full((sets, 1), 0.05 + 2 * ties / labels)
-    guess_rate = np.full((sets, 1), 0.05)
+    guess_rate = np.full((sets, 1), _FIRST_GUESS_RATE)
+    guessed = np.repeat([decided / labels / 2, ties / labels], [decided, ties])
     for iteration in range(_ITERATIONS + 1):
         wins = expit((design @ parameters)[..., 0])
         honest = (1 - guess_rate) * wins[:, :labels]
         honest[:, decided:] *= wins[:, labels:] * np.expm1(2 * threshold)
-        likelihood = honest + guess_rate / (3 if ties else 2)
+        likelihood = honest + guess_rate * guessed
         trust = honest / likelihood
         row_trust = np.concatenate([trust, trust[:, decided:]], axis=1)
         slope = row_trust * (1 - wins)
@@ -76,7 +79,7 @@ def fit_weights(leads: Array, ties: int) -> Fits:
         reach = 3 + np.abs(parameters).max(axis=1, keepdims=True)
         parameters += step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / reach)
         parameters[:, -1] = threshold = np.clip(parameters[:, -1], threshold / 4, 100)
-        if iteration >= 2:  # Before the weights have grown, every answer looks like a guess.
+        if iteration >= _FIRST_ITERATIONS:  # Until the weights have grown, all look like guesses.
             guess_rate = (0.2 + (1 - trust).sum(axis=1, keepdims=True)) / (labels + 5)
     evidence = (
         np.log(likelihood).sum(axis=1)

@@ -1,7 +1,6 @@
 """The fitted model: everything needed to score behaviour, in one pickle-free file."""
 
 import base64
-import io
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -21,7 +20,7 @@ from rba_gym.data.clips import Clip, Clips, Ending
 from rba_gym.data.layout import Layout
 from rba_gym.storage import Format, Header, atomic_write, locate, under_prefix, with_prefix
 
-_FORMAT = Format("model", 1)
+_FORMAT = Format("model", 2)
 SHIPPED = Path(__file__).parents[1] / "models"
 _EMBEDDED = "data:application/x-rba-model;base64,"
 
@@ -53,14 +52,14 @@ class Timing:
         clip_steps: the usual length of a clip.
         episode_steps: the shortest, usual and longest episode that did not fail.
         terminates: whether those episodes end by termination; None if unknown or mixed.
-        run_up: the steps that they take to settle at their level; 0 unless some of them fall.
+        falls: whether the task is to last, and some of the corpus's episodes end early.
     """
 
     episodic: bool
     clip_steps: float
     episode_steps: list[float]
     terminates: bool | None
-    run_up: float = 0.0
+    falls: bool = False
 
     def finished(self, ending: Ending | None) -> bool:
         """Whether an episode did its task: as reported, or else if it ended as the corpus's do."""
@@ -69,6 +68,10 @@ class Timing:
         if ending.success is not None:
             return ending.success
         return self.terminates is None or ending.terminated == self.terminates
+
+    def finished_each(self, episodes: Clips) -> Array:
+        """[len(episodes)]"""
+        return np.array([self.finished(clip.ending) for clip in episodes])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,6 +145,11 @@ class AttributeModel:
     def votes(self, clips: Clips) -> Array:
         """[M, len(clips), A] the scores by each of the ensemble's members."""
         return self._pooled(clips) @ self.members
+
+    def vote_of(self, votes: Array) -> Array:
+        """[N, A] the scores that [M, N, A] votes come to."""
+        scores: Array = (votes * self.shares[:, None]).sum(axis=0)
+        return scores
 
     def disagreement(self, clips: Clips) -> dict[str, Array]:
         """[len(clips)] the standard deviation of each score over the ensemble's members."""
@@ -237,8 +245,7 @@ class AttributeModel:
             **with_prefix("guide", self.guide),
             **with_prefix("extras", self.extras),
         }
-        _FORMAT.write(file := io.BytesIO(), header, arrays)
-        return file.getvalue()
+        return _FORMAT.to_bytes(header, arrays)
 
     @cached_property
     def uri(self) -> str:
@@ -278,11 +285,14 @@ def _load_embedded(uri: str) -> AttributeModel:
 
 
 def _from_archive(header: Header, arrays: dict[str, Array]) -> AttributeModel:
+    if header["version"] == 1:
+        header["timing"]["falls"] = header["timing"].pop("run_up", 0) > 0
+        arrays.setdefault("settling", np.zeros((2, len(header["report"]))))
     actions = Layout.from_json(header["actions"]) if header["actions"] else None
     observations = Layout.from_json(header["observations"])
     if encoders := under_prefix("encoders", arrays):
         observations = EncodedLayout(observations.fields, encoders)
-    return AttributeModel(
+    model = AttributeModel(
         {name: AttributeReport(**report) for name, report in header["report"].items()},
         Inputs(observations, actions),
         Timing(**header["timing"]),
@@ -291,7 +301,27 @@ def _from_archive(header: Header, arrays: dict[str, Array]) -> AttributeModel:
         arrays["shares"],
         tuple(header["reference_ids"]),
         arrays["reference_scores"],
-        arrays.get("settling", np.zeros((2, len(header["report"])))),
+        arrays["settling"],
         under_prefix("guide", arrays),
         under_prefix("extras", arrays),
     )
+    _check_whole(model)
+    return model
+
+
+def _check_whole(model: AttributeModel) -> None:
+    """Compiled code reads these arrays without looking at their bounds."""
+    members, terms, attributes = model.members.shape
+    shapes = [
+        (model.terms.projections.shape, (2, terms, model.inputs.width)),
+        (model.terms.bounds.shape, (2, terms, 2)),
+        (model.terms.pools.shape, (terms,)),
+        (model.shares.shape, (members, len(model.attributes))),
+        (model.reference_scores.shape, (len(model.reference_ids), attributes)),
+        (model.settling.shape, (2, attributes)),
+    ]
+    if any(found != needed for found, needed in shapes):
+        raise ValueError("its parts do not fit together")
+    if not min(model.timing.clip_steps, *model.timing.episode_steps[:3]) > 0:
+        raise ValueError("its episodes have no steps")
+    repr(model)

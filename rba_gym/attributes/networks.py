@@ -1,6 +1,6 @@
 """Small networks on a step and a target: trained with torch, run without it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -94,21 +94,28 @@ def train_network(
     rng: np.random.Generator,
     beside: Layers | None = None,
 ) -> Layers:
-    """Minimise `batch_loss` with Adam, over a new network and any arrays `beside` it."""
+    """Minimise `batch_loss` over a new network and any arrays `beside` it."""
+    layers = trainable(starting_layers(sizes, rng) | dict(beside or {}))
+    minimise(description, layers.values(), lambda: batch_loss(layers), steps, rate)
+    return {name: tensor.detach().numpy() for name, tensor in layers.items()}
+
+
+def minimise(
+    description: str, parameters: Iterable[Any], loss: Callable[[], Any], steps: int, rate: float
+) -> None:
+    """Adam on some tensors, at a rate that rises briefly and then falls to zero."""
     import torch
     from threadpoolctl import threadpool_limits
 
-    layers = trainable(starting_layers(sizes, rng) | dict(beside or {}))
-    optimiser = torch.optim.Adam(layers.values(), rate, fused=True)
+    optimiser = torch.optim.Adam(parameters, rate, fused=True)
     # One thread is faster at this size, and more can hang in a forked worker.
     with threadpool_limits(1), torch.enable_grad(), progress_bar(description, steps) as advance:
         for step in range(steps):
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 20, 1 - step / steps)
-            optimiser.zero_grad()
-            batch_loss(layers).backward()
+            loss().backward()
             optimiser.step()
+            optimiser.zero_grad()
             advance(1)
-    return {name: tensor.detach().numpy() for name, tensor in layers.items()}
 
 
 def standardise(values: Array) -> tuple[Array, Array, Array]:

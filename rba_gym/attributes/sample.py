@@ -9,20 +9,22 @@ from rba_gym.data.clips import Clips
 from rba_gym.storage import with_prefix
 
 SAMPLE = "sample"
-_MAX_CLIPS = 400
+_MAX_CLIPS, _VALUES = 400, 500_000
 
 
 def sample_steps(
-    inputs: Inputs,
-    clips: Clips,
-    scores: Array,
-    rng: np.random.Generator,
-    values: int = 500_000,
-    keep_all: bool = False,
+    inputs: Inputs, clips: Clips, scores: Array, rng: np.random.Generator
 ) -> dict[str, Array]:
-    """About `values` numbers from evenly spaced steps of N random clips, as a model's extras.
+    """`spaced_steps` of some random clips, as a model's extras."""
+    count = max(_MAX_CLIPS, _VALUES // (50 * inputs.blocks.action.stop))
+    chosen = rng.permutation(len(clips))[:count]
+    return with_prefix(SAMPLE, spaced_steps(inputs, clips[chosen], scores[chosen], _VALUES, rng))
 
-    With `keep_all`, those are all the clips in their order.
+
+def spaced_steps(
+    inputs: Inputs, clips: Clips, scores: Array, values: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """About `values` numbers from evenly spaced steps of N clips.
 
     Returns:
         steps: [N, S, D] standardised inputs, without the action's change and the constant.
@@ -30,12 +32,10 @@ def sample_steps(
         scores: [N, A]
         mean, spread: [D]
     """
-    width = inputs.blocks[2].stop
-    chosen = rng.permutation(len(clips))[: max(_MAX_CLIPS, values // (50 * width))]
-    chosen = np.arange(len(clips)) if keep_all else chosen
-    size = min(max(1, values // (len(chosen) * width)), max(map(len, clips)))
-    steps, weights = np.zeros((len(chosen), size, width)), np.zeros((len(chosen), size), np.float32)
-    for row, clip in enumerate(clips[chosen]):
+    width = inputs.blocks.action.stop
+    size = min(max(1, values // (len(clips) * width)), max(map(len, clips)))
+    steps, weights = np.zeros((len(clips), size, width)), np.zeros((len(clips), size), np.float32)
+    for row, clip in enumerate(clips):
         count = min(size, len(clip))
         places = ((np.arange(count) + rng.random()) * len(clip) / count).astype(int)
         steps[row, :count], weights[row, :count] = (
@@ -43,5 +43,5 @@ def sample_steps(
             len(clip) / count,
         )
     steps[weights > 0], mean, spread = standardise(steps[weights > 0])
-    arrays = {"steps": steps.astype(np.float16), "weights": weights, "scores": scores[chosen]}
-    return with_prefix(SAMPLE, {**arrays, "mean": mean, "spread": spread})
+    arrays = {"steps": steps.astype(np.float16), "weights": weights, "scores": scores}
+    return {**arrays, "mean": mean, "spread": spread}

@@ -77,7 +77,7 @@ def select(candidates: Candidates, labels: Comparisons, rng: np.random.Generator
         weights[member, np.searchsorted(statistics, subset)] = fits.weights[member, : len(subset)]
     answers = np.concatenate([[], *right])
     agreement = float(answers.mean()) if len(answers) else float("nan")
-    mistake_rate = float(fits.guess_rate[-1]) / (3 if labels.tie.any() else 2)
+    mistake_rate = float(fits.guess_rate[-1] * (1 - labels.tie.mean()) / 2)
     return Ensemble(statistics, weights, shares / shares.sum(), agreement, mistake_rate)
 
 

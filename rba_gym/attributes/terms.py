@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rba_gym.arrays import Array
+from rba_gym.attributes import kernels
 from rba_gym.attributes.inputs import Inputs
-from rba_gym.attributes.kernels import advance_scores
 from rba_gym.data.clips import Clips
 
 CONSTANT = -1
@@ -21,10 +21,10 @@ CONSTANT = -1
 
 
 class Pool(IntEnum):
-    MEAN = 0
-    SQUARED_MEAN = 1  # Subtracted from the mean of a square, it gives a variance.
-    SUM = 2
-    PEAK = 3
+    MEAN = kernels.MEAN
+    SQUARED_MEAN = kernels.SQUARED_MEAN  # The mean of a square less this is a variance.
+    SUM = kernels.SUM
+    PEAK = kernels.PEAK
 
 
 class Factor(NamedTuple):
@@ -112,7 +112,9 @@ class RunningScores:
     def update(self, rows: Array) -> Array:
         """Take in one step's [B, width] rows and return the [B, A] scores."""
         scores = np.empty(self._shape)
-        advance_scores(rows, self._factors, self._weights, self._memory, self._state, scores)
+        kernels.advance_scores(
+            rows, self._factors, self._weights, self._memory, self._state, scores
+        )
         return scores
 
     def clear(self, rows: Array) -> None:

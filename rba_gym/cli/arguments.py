@@ -11,7 +11,7 @@ from rba_gym.recipes import is_recipe
 
 if TYPE_CHECKING:
     from rba_gym.data.clips import Clips
-    from rba_gym.data.collection import EnvSource
+    from rba_gym.data.environments import EnvSource
     from rba_gym.data.labels import Labels
     from rba_gym.recipes.chain import Chain
 
@@ -64,9 +64,13 @@ def recipe_chain(source: str | Path) -> "Chain":
 
 def environment(source: str | None) -> "EnvSource | None":
     """From an id or a recipe's path."""
-    from rba_gym.data.collection import make_env
+    from rba_gym.data.environments import NamedEnv, make_env
+    from rba_gym.recipes.schema import Recipe
 
-    env = recipe_chain(source).env if source and is_recipe(source) else source
+    env: EnvSource | None = source
+    if source and is_recipe(source):
+        named = Recipe.load(source).environment
+        env = NamedEnv(named.id, named.options)
     if env:
         make_env(env).close()  # A wrong id is an error now, not a missing video later.
     return env

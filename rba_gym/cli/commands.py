@@ -174,7 +174,7 @@ def evaluate(
     loaded, truth = rba_gym.Agent.load(agent, chain.env if chain else None), None
     if chain and clips:
         truth = chain.truth(rba_gym.Clips.load(clips), loaded.model)
-    targets = [loaded.resolve(parse_target(target))] * episodes
+    targets = [loaded.resolve(parse_target(target), warn=True)] * episodes
     played = loaded.rollouts(targets, seed)
     results = judge(played, targets, loaded.model, truth).assign(target=0)
     show_results(results)

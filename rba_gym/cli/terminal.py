@@ -37,6 +37,8 @@ def _show_round(steering: Steering, camera: Camera, out: Path) -> None:
         file.write(video or draw_traces(clip, Layout(steering.model.inputs.observations.fields)))
     target = ", ".join(f"{name} {value:.2f}" for name, value in steering.target.items())
     say("\n".join([f"Round {number}: {target}. Watch {path}", *steering.notes]))
+    if not video and not number:
+        say(f"That is a plot, not a video. {camera.problem}")
 
 
 def _act_on(steering: Steering, line: str) -> bool:

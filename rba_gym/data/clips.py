@@ -1,19 +1,19 @@
 """Recorded behaviour: a `Clip`, and an ordered collection of them with stable ids."""
 
 import hashlib
-import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 from gymnasium import Space
 
 from rba_gym.arrays import Array, FilePath
-from rba_gym.data.layout import Layout, stack_steps
-from rba_gym.storage import Format, Header, atomic_write
+from rba_gym.data.layout import Layout
+from rba_gym.data.validation import validated
+from rba_gym.storage import Format, Header
 
 _FORMAT = Format("clips", 1)
 
@@ -109,10 +109,10 @@ class Clips:
                     f"There are observations for {len(observations)} clips but {name} for "
                     f"{len(given)}. Give one entry per clip."
                 )
-        observation_layout, states = _validated("observations", observations, observation_space)
+        observation_layout, states = validated("observations", observations, observation_space)
         action_layout, moves = None, [list[Array]() for _ in states]
         if actions is not None:
-            action_layout, moves = _validated("actions", actions, action_space)
+            action_layout, moves = validated("actions", actions, action_space)
         clips, seen = [], Counter[str]()
         for index, (state, move) in enumerate(zip(states, moves, strict=True)):
             steps = len(state[0]) - 1
@@ -237,14 +237,12 @@ class Clips:
         return f"<{len(self)} clips, {sum(map(len, self))} steps>"
 
     def save(self, path: FilePath) -> None:
-        with atomic_write(path) as file:
-            self._write(file)
+        _FORMAT.save(path, *self._archive())
 
     def to_bytes(self) -> bytes:
-        self._write(file := io.BytesIO())
-        return file.getvalue()
+        return _FORMAT.to_bytes(*self._archive())
 
-    def _write(self, file: IO[bytes]) -> None:
+    def _archive(self) -> tuple[Header, dict[str, Array]]:
         info_names = sorted({name for clip in self for name in clip.infos})
         header = {
             "observation_layout": self.observation_layout.to_json(),
@@ -256,11 +254,11 @@ class Clips:
         arrays = {f"field/{i}": np.concatenate(parts) for i, parts in enumerate(fields)}
         for i, name in enumerate(info_names):
             arrays[f"info/{i}"] = np.concatenate([c.infos[name] for c in self if name in c.infos])
-        _FORMAT.write(file, {**header, "infos": info_names}, arrays)
+        return {**header, "infos": info_names}, arrays
 
     @classmethod
-    def load(cls, path: FilePath | bytes) -> "Clips":
-        return _FORMAT.read(path, cls._from_archive)
+    def load(cls, source: "FilePath | bytes | Clips") -> "Clips":
+        return source if isinstance(source, Clips) else _FORMAT.read(source, cls._from_archive)
 
     @classmethod
     def _from_archive(cls, header: Header, arrays: dict[str, Array]) -> "Clips":
@@ -271,6 +269,8 @@ class Clips:
 
         def take(key: str, rows: int) -> Array:
             read[key] += rows
+            if not 0 < rows <= read[key] <= len(arrays[key]):
+                raise ValueError("it lists other steps than it holds")
             return arrays[key][read[key] - rows : read[key]]
 
         def value(layout: Layout, first: int, rows: int) -> Any:
@@ -302,39 +302,6 @@ class Clips:
     def _arrays(self, clip: Clip) -> list[Array]:
         actions = self.action_layout.split(clip.actions) if self.action_layout else []
         return [*self.observation_layout.split(clip.observations), *actions]
-
-
-def _validated(
-    name: str, sequences: Sequence[Any], space: Space[Any] | None
-) -> tuple[Layout, list[list[Array]]]:
-    """The layout, and for each clip a checked copy of each field's [T, ...] array."""
-    sequences = list(sequences)
-    for index, sequence in enumerate(sequences):
-        try:
-            sequences[index] = stack_steps(sequence)
-        except (LookupError, ValueError) as error:
-            raise ValueError(f"The {name} of clip {index} change shape between steps.") from error
-    try:
-        layout = Layout.of_values(sequences) if space is None else Layout.of_space(space)
-        clips = [[part.copy() for part in layout.split(sequence)] for sequence in sequences]
-    except (LookupError, TypeError) as error:
-        raise ValueError(f"The clips' {name} must all have the same parts ({error!r}).") from error
-    for index, parts in enumerate(clips):
-        for spec, part in zip(layout.fields, parts, strict=True):
-            if part.dtype.kind not in "biuf" or part.ndim == 0:
-                raise ValueError(f"The {name} of clip {index} are not an array of numbers.")
-            if part.shape != (len(parts[0]), *spec.shape):
-                raise ValueError(
-                    f"The {name} of clip {index} have shape {part.shape}, but "
-                    f"{(len(parts[0]), *spec.shape)} was expected. All clips must share a space."
-                )
-            if not np.isfinite(part).all():
-                step = np.argwhere(~np.isfinite(part))[0, 0]
-                raise ValueError(
-                    f"The {name} of clip {index} hold NaN or infinity at step {step}. "
-                    "Drop that clip or repair the value."
-                )
-    return layout, clips
 
 
 def _digest(arrays: list[Array]) -> str:

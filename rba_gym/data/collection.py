@@ -2,10 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -13,57 +10,14 @@ import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip, Clips, Ending
+from rba_gym.data.environments import SUCCESS_KEY, EnvSource, opened_env
 from rba_gym.data.layout import stack_steps
 from rba_gym.data.policies import as_demonstrator, with_noise
+from rba_gym.data.validation import validated
 from rba_gym.progress import progress_bar
 
-EnvSource = str | gym.Env[Any, Any] | Callable[[], gym.Env[Any, Any]]
-SUCCESS_KEY = "is_success"
-"""The info key under which, by the convention of SB3, an environment reports its task done."""
-MAX_EPISODE_STEPS = 100_000
+_MAX_EPISODE_STEPS = 100_000
 _SCALARS = (float, int, np.floating, np.integer, np.bool_)
-
-
-@dataclass(frozen=True)
-class NamedEnv:
-    """A factory that can be stored: an id, with options for `gym.make`."""
-
-    id: str
-    options: dict[str, Any] = field(default_factory=dict)
-
-    def __call__(self) -> gym.Env[Any, Any]:
-        return gym.make(self.id, **self.options)
-
-
-def make_env(source: EnvSource) -> gym.Env[Any, Any]:
-    if isinstance(source, gym.Env):
-        return source
-    env = gym.make(source) if isinstance(source, str) else source() if callable(source) else source
-    if not isinstance(env, gym.Env):
-        raise ValueError(
-            f"{env!r} is not a single Gymnasium environment. Give an id, an environment or a "
-            "function that makes one."
-        )
-    return env
-
-
-def portable_env(source: EnvSource) -> EnvSource:
-    """A source that also works in a process where only this one's code has registered its id."""
-    named = NamedEnv(source) if isinstance(source, str) else source
-    if isinstance(named, NamedEnv) and named.id in gym.registry:
-        return partial(gym.make, gym.spec(named.id), **named.options)
-    return source
-
-
-@contextmanager
-def opened_env(source: EnvSource) -> Iterator[gym.Env[Any, Any]]:
-    """Yield the environment, and close it afterwards unless the caller owns it."""
-    env = make_env(source)
-    try:
-        yield env
-    finally:
-        if env is not source:
-            env.close()
 
 
 def collect(
@@ -98,15 +52,26 @@ def collect(
     listed = policies if isinstance(policies, list | tuple) else [policies]
     demonstrators = [as_demonstrator(p, trust_checkpoints) for p in listed or ["random"]]
     rng = np.random.default_rng(seed)
-    recordings = []
+    recordings: list[Recording] = []
     with opened_env(env) as world, progress_bar("Recording episodes", episodes) as advance:
-        for episode in range(episodes):
-            recordings.append(recording := Recording(world, int(rng.integers(2**31))))
-            act = demonstrators[episode % len(demonstrators)].begin(world, rng)
-            act = with_noise(act, world.action_space, rng.choice(levels), rng)
-            while not recording.ending:
-                recording.step(act(recording.latest))
-            advance(1)
+        try:
+            for episode in range(episodes):
+                recording = Recording(world, int(rng.integers(2**31)))
+                act = demonstrators[episode % len(demonstrators)].begin(world, rng)
+                act = with_noise(act, world.action_space, rng.choice(levels), rng)
+                while not recording.ending:
+                    recording.step(act(recording.latest))
+                validated(
+                    "observations", [recording.observations], world.observation_space, episode
+                )
+                validated("actions", [recording.actions], world.action_space, episode)
+                recordings.append(recording)
+                advance(1)
+        except BaseException as error:
+            if recordings:
+                vars(error)["clips"] = recorded_clips(recordings)
+                error.add_note("The episodes before it are in this exception's `clips`.")
+            raise
         clips = recorded_clips(recordings)
     if success is not None:
         clips = clips.judged(success)
@@ -127,9 +92,9 @@ class Recording:
 
     def step(self, action: Any) -> None:
         step = len(self.actions)
-        if step == MAX_EPISODE_STEPS:
+        if step == _MAX_EPISODE_STEPS:
             raise ValueError(
-                f"An episode has not ended after {MAX_EPISODE_STEPS} steps. Give the environment "
+                f"An episode has not ended after {_MAX_EPISODE_STEPS} steps. Give the environment "
                 "a time limit, as in gym.make(id, max_episode_steps=1000)."
             )
         self.actions.append(_kept(action))

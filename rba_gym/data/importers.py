@@ -10,7 +10,7 @@ import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.data.clips import Clips, Ending
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.environments import SUCCESS_KEY
 from rba_gym.data.layout import Layout
 from rba_gym.data.logs import LOG_SUFFIXES, from_log
 from rba_gym.extras import require
@@ -130,7 +130,7 @@ def _from_d4rl(given: Mapping[str, Any]) -> Clips:
 
 def _from_minari(source: Any) -> Clips:
     if isinstance(source, str | PathLike):
-        if Path(source).is_file():
+        if Path(source).is_file() or (Path(source).suffix and not Path(source).is_dir()):
             raise ValueError(
                 f"{str(source)!r} is of no known kind. Give a file ending in .npz, .hdf5, .csv, "
                 ".tsv or .parquet, or a Minari data set's folder."

@@ -78,6 +78,18 @@ class Labels:
         """The attribute names, in order of first appearance."""
         return tuple(dict.fromkeys(label.attribute for label in self))
 
+    @property
+    def clip_ids(self) -> tuple[str, ...]:
+        """The clips that are compared, in order of first appearance."""
+        return tuple(dict.fromkeys(clip for label in self for clip in (label.a, label.b)))
+
+    def check_among(self, clip_ids: Iterable[str]) -> None:
+        if missing := set(self.clip_ids) - set(clip_ids):
+            raise ValueError(
+                f"The labels name {len(missing)} missing clip(s), such as {min(missing)!r}. Give "
+                "the clips that were labelled too, or use other labels."
+            )
+
     def __len__(self) -> int:
         return len(self.pairs)
 

@@ -82,7 +82,10 @@ class _Log:
     def __init__(self, source: Any, episode: str) -> None:
         given = hasattr(source, "columns")
         self.name, self.episode = "The table" if given else repr(str(source)), episode
-        table = source.reset_index(drop=True) if given else _read(Path(source), episode)
+        try:
+            table = source.reset_index(drop=True) if given else _read(Path(source), episode)
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{self.name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
         table = _with_lists_spread(table)
         self._table = table.set_axis([folded(str(x).strip()) for x in table.columns], axis=1)
         self._table = self._table.dropna(how="all")
@@ -116,7 +119,8 @@ class _Log:
         )
         if needed is None:
             return values
-        for row, column in np.argwhere(~np.isfinite(values[needed]))[:1]:
+        if len(faults := np.argwhere(~np.isfinite(values[needed]))):
+            row, column = faults[0]
             cell = self._table[columns[column]].iloc[needed[row]]
             raise ValueError(
                 f"Row {self._table.index[needed[row]]} of {self.name} has {str(cell)!r} under "
@@ -135,7 +139,9 @@ class _Log:
         codes, names = pd.factorize(column.astype(str).str.replace("\xa0", " ").str.strip())
         clock, times = self._clock()
         order = np.lexsort((times, codes))
-        for row in order[1:][(np.diff(codes[order]) == 0) & (np.diff(times[order]) == 0)][:1]:
+        repeats = order[1:][(np.diff(codes[order]) == 0) & (np.diff(times[order]) == 0)]
+        if len(repeats):
+            row = repeats[0]
             raise ValueError(
                 f"Row {self._table.index[row]} of {self.name} repeats a {clock} of its episode. "
                 "Give each episode its own name."
@@ -146,7 +152,7 @@ class _Log:
             raise ValueError(
                 f"{self.name} has no episode of 2 or more rows. Check {self.episode!r}."
             )
-        for lone in sorted(set(names) - set(names[kept]))[:1]:
+        if lone := min(set(names) - set(names[kept]), default=None):
             message = f"{self.name} has episodes of one row, such as {lone!r}. They are left out."
             warnings.warn(message, stacklevel=4)
         return list(names[kept]), [groups[number] for number in kept]
@@ -170,16 +176,17 @@ def _read(path: Path, episode: str) -> "pd.DataFrame":
     import pandas as pd
 
     if path.suffix.lower() == ".parquet":
-        require("pyarrow", "data")
-        return pd.read_parquet(path).reset_index(drop=True)
+        arrow = require("pyarrow", "data")
+        try:
+            return pd.read_parquet(path).reset_index(drop=True)
+        except arrow.ArrowException as error:
+            raise ValueError(f"{str(path)!r} is not Parquet ({error}). Save it again.") from error
     separator, line, header = find_header(path, episode)
     with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
         table = pd.read_csv(
             path,
             sep=separator,
-            decimal=","
-            if separator == ";"
-            else ".",  # Any other form stays text, for `_as_numbers`.
+            decimal="," if separator == ";" else ".",  # Other forms are left to `_as_numbers`.
             skiprows=line,
             names=list(range(len(header) + 1)),  # One more, to catch rows that are too long.
             dtype={header.index(episode): str},
@@ -190,7 +197,8 @@ def _read(path: Path, episode: str) -> "pd.DataFrame":
             encoding="utf-8-sig",
         )
     table.index += line + 1
-    for row in table.index[table.iloc[:, -1].notna()][:1]:
+    if len(long := table.index[table.iloc[:, -1].notna()]):
+        row = long[0]
         raise ValueError(f"Row {row} of {str(path)!r} is longer than the header. Quote its commas.")
     named: pd.DataFrame = table.iloc[:, :-1].set_axis(header, axis=1)
     return named

@@ -76,7 +76,7 @@ class Varied(Demonstrator):
             self._amount * rng.random(),
         )
         lag, last = min(size * abs(rng.normal()), 0.8), None
-        if not _is_continuous(space):
+        if not is_continuous(space):
 
             def sticky(observation: Any) -> Any:
                 nonlocal last
@@ -86,7 +86,7 @@ class Varied(Demonstrator):
 
             return sticky
         gain = np.exp(size * (rng.normal() + rng.normal(size=space.shape)))
-        offset = size * _half_range(space) * rng.normal(size=space.shape) / 2
+        offset = size * half_range(space) * rng.normal(size=space.shape) / 2
 
         def varied(observation: Any) -> Any:
             nonlocal last
@@ -118,8 +118,8 @@ def with_noise(act: Act, space: Space[Any], noise: float, rng: np.random.Generat
     """Add Gaussian noise to Box actions, in half-ranges; replace others with that probability."""
     if noise == 0:
         return act
-    if _is_continuous(space):
-        scale = noise * _half_range(space)
+    if is_continuous(space):
+        scale = noise * half_range(space)
 
         def perturbed(observation: Any) -> Any:
             action = act(observation) + scale * rng.standard_normal(space.shape)
@@ -135,11 +135,11 @@ def with_noise(act: Act, space: Space[Any], noise: float, rng: np.random.Generat
     return sometimes_random
 
 
-def _is_continuous(space: Space[Any]) -> TypeGuard[spaces.Box]:
+def is_continuous(space: Space[Any]) -> TypeGuard[spaces.Box]:
     return isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
 
 
-def _half_range(space: spaces.Box) -> Array:
+def half_range(space: spaces.Box) -> Array:
     half = (space.high.astype(float) - space.low) / 2
     return np.where(np.isfinite(half), half, 1.0)
 
@@ -160,6 +160,7 @@ def _load_checkpoint(path: FilePath, trusted: bool) -> Any:
             "code. If you trust the file, pass trust_checkpoints=True (--trust-checkpoints)."
         )
     import stable_baselines3 as sb3
+    import torch
 
     with zipfile.ZipFile(file) as archive:
         settings = json.loads(archive.read("data"))
@@ -173,5 +174,7 @@ def _load_checkpoint(path: FilePath, trusted: bool) -> Any:
     }
     for setting, algorithm in marks.items():
         if setting in settings:
-            return algorithm.load(file, device="cpu")  # type: ignore[attr-defined]
+            # With its stored seed, loading would reseed the user's random numbers.
+            with torch.random.fork_rng(devices=[]):
+                return algorithm.load(file, device="cpu", seed=None)  # type: ignore[attr-defined]
     raise ValueError(f"{str(path)!r} is from an unknown algorithm. Load it and pass the agent.")

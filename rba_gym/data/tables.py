@@ -4,7 +4,8 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rba_gym.arrays import FilePath
@@ -64,17 +65,14 @@ def _header_and_rows(
             text = unicodedata.normalize("NFC", file.read(size))
     except UnicodeDecodeError as error:
         raise ValueError(f"{str(path)!r} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    most, place, header, below = 0, ("", 0), list[str](), Rows()
+    most, place, header = 0, ("", 0), list[str]()
     for separator in ";,\t|":  # A lone column is then not split at its decimal commas.
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [_as_typed(cell) for cell in row]) for row in reader]
-        except csv.Error:
-            continue
-        for index, (line, cells) in enumerate(rows):
-            if (found := len({cell.casefold() for cell in cells} & set(columns))) > most:
-                place = separator, line
-                most, header, below = found, [cell.casefold() for cell in cells], rows[index + 1 :]
+        with suppress(csv.Error):
+            for line, cells in _rows(text[:_HEAD_CHARACTERS], separator):
+                if (found := len({cell.casefold() for cell in cells} & set(columns))) > most:
+                    most, place, header = found, (separator, line), [x.casefold() for x in cells]
+                if most == len(columns):
+                    break
     if not enough(most):
         raise ValueError(
             f"{str(path)!r} has no header row with the columns {', '.join(columns)}. Add one, "
@@ -83,10 +81,19 @@ def _header_and_rows(
     for column in columns:
         if header.count(column) > 1:
             raise ValueError(f"{str(path)!r} has two columns named {column!r}. Remove one.")
+    try:
+        below = [(line, row) for line, row in _rows(text, place[0]) if line > place[1]]
+    except csv.Error as error:
+        raise ValueError(f"{str(path)!r} cannot be read ({error}). Check its quotes.") from error
     padded = ((line, row + [""] * (len(header) - len(row))) for line, row in below)
     return (*place, header), [
         (line, row) for line, row in padded if [x.casefold() for x in row] != header
     ]
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, [_as_typed(cell) for cell in row]) for row in reader)
 
 
 def folded(name: str) -> str:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip
-from rba_gym.data.collection import EnvSource, opened_env
+from rba_gym.data.environments import EnvSource, opened_env
 from rba_gym.data.layout import Layout
 
 _MAX_FRAMES, _MAX_FPS, _SIDE = 150, 25, 512
@@ -55,7 +55,8 @@ class Camera:
             self.problem = "The environment does not repeat this clip from its seed and actions."
             return None
         except Exception as error:  # Renderers fail in their own ways, and all mean "no video".
-            self.problem = f"It cannot draw ({error}). Without a screen, try MUJOCO_GL=egl."
+            hint = " Without a screen, try MUJOCO_GL=egl." if "GL" in repr(error) else ""
+            self.problem = f"It cannot draw ({error}).{hint}"
             self._source = None
             return None
         return _animation(frames, stride / fps)

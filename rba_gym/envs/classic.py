@@ -12,7 +12,7 @@ from rba_gym.data.policies import Act, Demonstrator
 _GRAVITY = 15.0  # Pendulum-v1's angular acceleration when level, in rad/s².
 _MAX_TORQUE = 2.0
 _FLIPPED = 1.5  # HalfCheetah's pitch in radians.
-_SWIMMER_STEP, _REACHER_STEP = 0.04, 0.02  # In seconds.
+_SWIMMER_STEP, _REACHER_STEP, _PUSHER_STEP = 0.04, 0.02, 0.05  # In seconds.
 
 
 def pendulum_speed(clip: Clip) -> float:
@@ -82,6 +82,17 @@ def hand_speed(clip: Clip) -> float:
     """Mean speed of Reacher's fingertip, in m/s."""
     moves = np.diff(clip.observations[:, 8:10], axis=0)
     return float(np.linalg.norm(moves, axis=1).mean() / _REACHER_STEP)
+
+
+def gripper_speed(clip: Clip) -> float:
+    """Mean speed of Pusher's hand, in m/s."""
+    moves = np.diff(clip.observations[:, 14:17], axis=0)
+    return float(np.linalg.norm(moves, axis=1).mean() / _PUSHER_STEP)
+
+
+def cart_speed(clip: Clip) -> float:
+    """Mean speed of InvertedDoublePendulum's cart, in m/s."""
+    return float(np.abs(clip.observations[1:, 5]).mean())
 
 
 def jerkiness(clip: Clip) -> float:

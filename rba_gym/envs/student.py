@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.environments import SUCCESS_KEY
 from rba_gym.data.policies import Act, Demonstrator
 from rba_gym.envs.task import check_render_mode
 from rba_gym.tabular.env import FiniteMDPEnv

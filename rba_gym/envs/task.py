@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from rba_gym.arrays import Array
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.environments import SUCCESS_KEY
 
 _BOUND = 100.0  # Observations are of order 1, so no simulation comes near this.
 

@@ -10,7 +10,8 @@ from rba_gym.attributes.fitting import fit
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.collection import NamedEnv, collect
+from rba_gym.data.collection import collect
+from rba_gym.data.environments import NamedEnv
 from rba_gym.data.labellers import Measure, SimulatedLabeller
 from rba_gym.data.labels import Labels
 from rba_gym.data.policies import Varied
@@ -114,7 +115,7 @@ class Chain:
         described = {name: self.recipe.attributes[name].description for name in labels.attributes}
         return fit(clips, labels, seed, reference=clips.reference(), descriptions=described)
 
-    def training_options(self, from_corpus: bool = False, **changes: Any) -> dict[str, Any]:
+    def training_options(self, cloning: bool = False, **changes: Any) -> dict[str, Any]:
         """The recipe's keyword arguments for `train`, checked."""
         from rba_gym.agents.algorithms import check_choice
         from rba_gym.rewards.registry import make_reward
@@ -124,7 +125,7 @@ class Chain:
         options = {**training.model_dump(exclude={"settings", "targets", "from_corpus"}), **changes}
         make_reward(options["reward"])
         # The recipe's settings are for its own algorithm from scratch, and suit nothing else.
-        from_scratch = options.get("clips") is None and not from_corpus
+        from_scratch = options.get("clips") is None and not cloning
         ours = tuned if from_scratch and options["algorithm"] == training.algorithm else {}
         settings = {**ours.get(self.env.id.split(":")[-1], {}), **changes.get("settings", {})}
         check_choice(self.env, options["algorithm"], settings)
@@ -135,6 +136,8 @@ class Chain:
     ) -> "Agent":
         from rba_gym.agents.training import train
 
+        if self.recipe.training.from_corpus and changes.get("clips") is None:
+            raise ValueError("This recipe trains from its corpus. Give that too, with --clips.")
         return train(self.env, model, target, seed=seed, **self.training_options(**changes))
 
 

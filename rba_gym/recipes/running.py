@@ -1,7 +1,6 @@
 """A recipe from start to finish, with everything that it makes kept in one folder."""
 
 import hashlib
-import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from rba_gym.attributes.model import AttributeModel
 from rba_gym.data.tables import write_table
 from rba_gym.recipes.chain import Chain
 from rba_gym.recipes.plots import plot_results, save_figure
-from rba_gym.storage import atomic_write
+from rba_gym.storage import read_record, staged, write_record
 
 _RECORD = "run.json"
 _OUTPUTS = ("clips.rba", "labels.csv", "model.rba", "results.csv", "results.png", "agent-*.rba")
@@ -26,13 +25,15 @@ def run_recipe(
     if not recipe.training.targets:
         raise ValueError("The recipe has no targets. List some under `training.targets`.")
     chain.training_options()
-    _make_room(out)
-    try:
-        return _run(chain, out, seed, on_model)
-    finally:
-        record = {"version": 1, "recipe": recipe.model_dump(), "seed": seed, "files": _digests(out)}
-        with atomic_write(out / _RECORD) as file:
-            file.write(json.dumps(record, indent=2).encode())
+    earlier = _earlier_files(out)
+    # An earlier run's results stay whole until this one's are.
+    with staged(out) as stage:
+        results = _run(chain, stage, seed, on_model)
+        files = _digests(stage)
+        write_record(stage / _RECORD, {"recipe": recipe.model_dump(), "seed": seed, "files": files})
+    for name in earlier - files.keys():
+        (out / name).unlink()
+    return results
 
 
 def _digests(out: Path) -> dict[str, str]:
@@ -40,19 +41,16 @@ def _digests(out: Path) -> dict[str, str]:
     return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
 
 
-def _make_room(out: Path) -> None:
-    """Remove an earlier run's files, but never one that the user wrote or changed."""
-    out.mkdir(parents=True, exist_ok=True)
+def _earlier_files(out: Path) -> set[str]:
+    """Those of an earlier run. One that the user wrote or changed is never replaced."""
     record, found = out / _RECORD, _digests(out)
-    ours = json.loads(record.read_bytes()).get("files") if record.exists() else {}
-    foreign = [_RECORD] if ours is None else [x for x in found if found[x] != ours.get(x)]
-    if foreign:
+    ours = read_record(record, ["files"])["files"] if record.exists() else {}
+    if foreign := [name for name in found if found[name] != ours.get(name)]:
         raise ValueError(
             f"{str(out / foreign[0])!r} is not from an earlier run, and would be replaced. "
             "Move it, or choose another --out."
         )
-    for name in found:
-        (out / name).unlink()
+    return set(found)
 
 
 def _run(

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError,
 
 from rba_gym.arrays import FilePath
 
-FORMAT_VERSION = 1
+_FORMAT_VERSION = 1
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -73,7 +73,7 @@ class Training(_Section):
 class Recipe(_Section):
     """Everything needed to go from an environment to judged agents. See docs/recipes.md."""
 
-    version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    version: int = Field(default=_FORMAT_VERSION, ge=1, le=_FORMAT_VERSION)
     environment: Environment
     corpus: Corpus = Corpus()
     widening: Widening | None = None

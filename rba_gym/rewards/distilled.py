@@ -10,12 +10,11 @@ from rba_gym.arrays import Array
 from rba_gym.attributes import networks
 from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.networks import Layers
-from rba_gym.attributes.sample import SAMPLE
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
 from rba_gym.rewards.network import NetworkReward
-from rba_gym.rewards.steps import Steps, attribute_codes, comparison_loss, labelled_pairs
+from rba_gym.rewards.steps import SampledSteps, attribute_codes, comparison_loss, labelled_pairs
 from rba_gym.storage import under_prefix, with_prefix
 
 _NAME = "global"
@@ -41,7 +40,7 @@ def distil_global(
     labels: Labels | None = None,
     language: bool = False,
 ) -> AttributeModel:
-    """A copy of `model` that holds the `global` reward, in place of its sample of the corpus.
+    """A copy of `model` that holds the `global` reward.
 
     Each example is three clips. The first one's scores are the target, and the summed reward is
     trained by Bradley-Terry to prefer whichever of the other two is nearer to it.
@@ -56,7 +55,7 @@ def distil_global(
     if (language and labels is None) or (labels is not None and clips is None):
         raise ValueError("The paper's strength network needs both the clips and the labels.")
     rng = np.random.default_rng(seed)
-    steps = Steps.of(model, clips, _LONGEST, rng)
+    steps = SampledSteps.of(model, clips, _LONGEST, rng)
     scores = steps.scores
     if clips is not None and labels is not None:
         scores = _papers_scores(model, steps, clips, labels, language, rng)
@@ -72,13 +71,13 @@ def distil_global(
 
     sizes = (steps.width, 2 * scores.shape[1], _HIDDEN, 1)
     layers = networks.train_network("Distilling the global reward", sizes, loss, _STEPS, _RATE, rng)
-    kept = {k: v for k, v in model.extras.items() if not k.startswith(f"{SAMPLE}/")}
-    return replace(model, extras={**kept, **with_prefix(_NAME, steps.on_rows(model, layers))})
+    distilled = with_prefix(_NAME, steps.on_rows(model, layers))
+    return replace(model, extras={**model.extras, **distilled})
 
 
 def _papers_scores(
     model: AttributeModel,
-    steps: Steps,
+    steps: SampledSteps,
     clips: Clips,
     labels: Labels,
     language: bool,

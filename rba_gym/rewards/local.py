@@ -17,7 +17,7 @@ from rba_gym.data.labellers import small_changes
 from rba_gym.data.labels import Labels
 from rba_gym.rewards.changes import Changes
 from rba_gym.rewards.network import NetworkReward
-from rba_gym.rewards.steps import Steps, attribute_codes, labelled_pairs
+from rba_gym.rewards.steps import SampledSteps, attribute_codes, labelled_pairs
 from rba_gym.storage import under_prefix, with_prefix
 
 _NAME = "local"
@@ -78,7 +78,7 @@ def fit_local(
     import torch
 
     rng = np.random.default_rng(seed)
-    steps = Steps.of(model, clips, _LONGEST, rng)
+    steps = SampledSteps.of(model, clips, _LONGEST, rng)
     known = _changes(model, steps, clips, changes, rng)
     negatives = known.negatives()
     codes = np.repeat(attribute_codes(model, language), 2, axis=0)
@@ -123,7 +123,7 @@ def fit_local(
 
 def _changes(
     model: AttributeModel,
-    steps: Steps,
+    steps: SampledSteps,
     clips: Clips | None,
     labels: Labels | None,
     rng: np.random.Generator,

@@ -15,7 +15,7 @@ from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
 from rba_gym.rewards.network import NetworkReward
-from rba_gym.rewards.steps import Steps, comparison_loss, labelled_pairs
+from rba_gym.rewards.steps import SampledSteps, comparison_loss, labelled_pairs
 from rba_gym.storage import under_prefix, with_prefix
 
 _NAME = "preference"
@@ -42,7 +42,7 @@ class PreferenceReward(NetworkReward):
         return np.zeros((len(targets.scores), 0))
 
 
-class Ensemble:
+class RewardEnsemble:
     """Three reward networks that go on learning as labels arrive, each from its own batches."""
 
     def __init__(self, inputs: int, rng: np.random.Generator) -> None:
@@ -55,7 +55,7 @@ class Ensemble:
             self._layers.values(), _RATE, weight_decay=_DECAY, fused=True
         )
 
-    def learn(self, steps: Steps, pairs: Array, first_wins: Array, updates: int) -> None:
+    def learn(self, steps: SampledSteps, pairs: Array, first_wins: Array, updates: int) -> None:
         with threadpool_limits(1):
             for _ in range(updates):
                 rows = self._rng.integers(len(pairs), size=(_MEMBERS, _BATCH))
@@ -64,12 +64,12 @@ class Ensemble:
                 comparison_loss(returns.view(*rows.shape, 2), first_wins[rows]).backward()
                 self._optimiser.step()
 
-    def returns(self, steps: Steps) -> Array:
+    def returns(self, steps: SampledSteps) -> Array:
         """[members, N]"""
         everyone = np.tile(np.arange(len(steps.weights)), (_MEMBERS, 1))
         return np.asarray(self._returns(steps, everyone).detach())
 
-    def most_disputed(self, steps: Steps, among: Array, count: int) -> Array:
+    def most_disputed(self, steps: SampledSteps, among: Array, count: int) -> Array:
         """[count, 2] pairs of the clip numbers `among`, on which the members disagree most."""
         pairs = self._rng.choice(among, (_CANDIDATES * count, 2))
         returns = self.returns(steps)[:, pairs]
@@ -77,7 +77,7 @@ class Ensemble:
         chosen: Array = pairs[np.argsort(-doubt)[:count]]
         return chosen
 
-    def merged(self, model: AttributeModel, steps: Steps) -> Layers:
+    def merged(self, model: AttributeModel, steps: SampledSteps) -> Layers:
         """One network for the members' mean, scaled to unit spread on these steps."""
         w0, b0, w1, w2 = (self._layers[name].detach().numpy() for name in ("w0", "b0", "w1", "w2"))
         layers = {"w0": np.hstack(w0), "b0": b0.ravel(), "w1": block_diag(*w1), "w2": np.vstack(w2)}
@@ -88,7 +88,7 @@ class Ensemble:
         merged["shortcut"][-1] = -rewards.mean() / (rewards.std() + 1e-9)
         return merged
 
-    def _returns(self, steps: Steps, clips: Array) -> Any:
+    def _returns(self, steps: SampledSteps, clips: Array) -> Any:
         """[members, N] for [members, N] clip numbers."""
         layers = {**self._layers, "b0": self._layers["b0"][:, None]}
         inputs = steps.inputs[clips].flatten(1, 2)
@@ -103,8 +103,8 @@ def fit_preference(
     if len(labels.attributes) != 1:
         raise ValueError(f"Give labels of one question, which is better, not {labels.attributes}.")
     rng = np.random.default_rng(seed)
-    steps = Steps.of(model, clips, LONGEST, rng)
-    ensemble = Ensemble(steps.width, rng)
+    steps = SampledSteps.of(model, clips, LONGEST, rng)
+    ensemble = RewardEnsemble(steps.width, rng)
     ensemble.learn(steps, *labelled_pairs(clips, labels), _UPDATES)
     layers = with_prefix(_NAME, ensemble.merged(model, steps))
     return replace(model, extras={**model.extras, **layers})

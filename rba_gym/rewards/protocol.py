@@ -29,16 +29,16 @@ class Transitions:
 
     @property
     def next_observations(self) -> Array:
-        return self.rows[:, self.inputs.blocks[0]]
+        return self.rows[:, self.inputs.blocks.new]
 
     @property
     def observations(self) -> Array:
-        return self.rows[:, self.inputs.blocks[1]]
+        return self.rows[:, self.inputs.blocks.old]
 
     @property
     def actions(self) -> Array:
         """[B, 0] if the model was fitted without actions."""
-        return self.rows[:, self.inputs.blocks[2]]
+        return self.rows[:, self.inputs.blocks.action]
 
 
 @runtime_checkable

@@ -5,7 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from rba_gym.rewards.protocol import RewardPlugin
 
-GROUP = "rba_gym.rewards"
+_GROUP = "rba_gym.rewards"
 _BUILT_IN = {
     "tracking": "rba_gym.rewards.tracking:TrackingReward",
     "global": "rba_gym.rewards.distilled:GlobalReward",
@@ -15,7 +15,7 @@ _BUILT_IN = {
 
 
 def reward_names() -> list[str]:
-    return sorted({*_BUILT_IN, *entry_points(group=GROUP).names})
+    return sorted({*_BUILT_IN, *entry_points(group=_GROUP).names})
 
 
 def make_reward(reward: str | RewardPlugin) -> RewardPlugin:
@@ -31,8 +31,8 @@ def make_reward(reward: str | RewardPlugin) -> RewardPlugin:
 
 def _entry_point(name: str) -> EntryPoint:
     if name in _BUILT_IN:
-        return EntryPoint(name, _BUILT_IN[name], GROUP)
-    found = {point.value: point for point in entry_points(group=GROUP, name=name)}
+        return EntryPoint(name, _BUILT_IN[name], _GROUP)
+    found = {point.value: point for point in entry_points(group=_GROUP, name=name)}
     if not found:
         raise ValueError(f"Unknown reward {name!r}. Installed: {', '.join(reward_names())}.")
     if len(found) > 1:

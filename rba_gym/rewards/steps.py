@@ -10,7 +10,7 @@ from rba_gym.arrays import Array
 from rba_gym.attributes import networks
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.networks import Layers
-from rba_gym.attributes.sample import SAMPLE, sample_steps
+from rba_gym.attributes.sample import SAMPLE, spaced_steps
 from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
 from rba_gym.storage import under_prefix
@@ -19,7 +19,7 @@ _MAX_VALUES = 20_000_000
 
 
 @dataclass(frozen=True)
-class Steps:
+class SampledSteps:
     """Up to S evenly spaced steps of each of N clips.
 
     Attributes:
@@ -37,15 +37,15 @@ class Steps:
     @classmethod
     def of(
         cls, model: AttributeModel, clips: Clips | None, longest: int, rng: np.random.Generator
-    ) -> "Steps":
+    ) -> "SampledSteps":
         """Of the clips in their order, or else of the sample that `fit` stored in the model."""
         import torch
 
-        extras = model.extras
+        sample = under_prefix(SAMPLE, model.extras)
         if clips is not None:
-            size = min(len(clips) * longest * model.inputs.blocks[2].stop, _MAX_VALUES)
-            extras = sample_steps(model.inputs, clips, model.scores(clips), rng, size, True)
-        if not (sample := under_prefix(SAMPLE, extras)):
+            size = min(len(clips) * longest * model.inputs.blocks.action.stop, _MAX_VALUES)
+            sample = spaced_steps(model.inputs, clips, model.scores(clips), size, rng)
+        if not sample:
             raise ValueError(
                 "This model holds no sample of its corpus any more. Train the reward from the "
                 "clips first, with fit_local or distil_global in rba_gym.rewards."
@@ -91,8 +91,7 @@ def comparison_loss(returns: Any, first_wins: Array) -> Any:
 
 def labelled_pairs(clips: Clips, labels: Labels) -> tuple[Array, Array]:
     """[N, 2] the positions of each label's clips, and [N] the chance that the first is stronger."""
-    if missing := {x for label in labels for x in (label.a, label.b)} - set(clips.ids):
-        raise ValueError(f"The labels name a missing clip, {min(missing)!r}. Give those labelled.")
+    labels.check_among(clips.ids)
     pairs = np.array([(clips.positions[label.a], clips.positions[label.b]) for label in labels])
     return pairs, np.array([{"a": 1.0, "b": 0.0, "tie": 0.5}[label.stronger] for label in labels])
 

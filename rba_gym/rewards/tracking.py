@@ -11,6 +11,8 @@ from rba_gym.data.clips import Ending
 from rba_gym.rewards.protocol import Transitions
 
 _FOR_EVER = 100.0  # What a reward repeated for ever is worth at SB3's default discount of 0.99.
+_USUAL, _FORGIVING = (0.25, 4.0), (0.6, 20.0)  # A width and a tolerance.
+_LEAD = 30.0
 
 
 class TrackingReward:
@@ -21,58 +23,56 @@ class TrackingReward:
 
     For ongoing attributes that is each step's reward. It is positive, so ending early never pays.
     A step that ends the episode in success is paid as if it went on, so stalling does not either.
-    Where the corpus's episodes take a run-up, closeness fades in over it.
+
+    A body that can fall starts far from any gait, and must learn from single steps. So its reward
+    is more forgiving, and 30 steps' worth is paid ahead, as it changes, and taken back at a fall.
 
     For whole-episode attributes, the steps pay only an advance, for progress through the task.
     Finishing pays the rest of the evidence, in proportion to the final closeness. So an episode
     on target adds up to its evidence, and one that stalls or fails to no more than the advance.
 
     Args:
-        width: in ranges of the reference scores.
+        width: in ranges of the reference scores. By default 0.25, or 0.6 where bodies fall.
         tolerance: the surprise that halves the evidence. A step of the corpus has at most about 1.
+            By default 4, or 20 where bodies fall.
         advance: the share that leads a new agent through the task before it has ever finished.
         discount: the agent's γ. With it, whole episodes also get a hint at each step of how close
             they are so far. The hints cancel in the discounted return (Ng et al. 1999).
-        run_up: False for an agent that already starts as the corpus does.
+        from_scratch: False for an agent that already moves as the corpus does, and seldom falls.
     """
 
     def __init__(
         self,
-        width: float = 0.25,
-        tolerance: float = 4.0,
+        width: float | None = None,
+        tolerance: float | None = None,
         advance: float = 0.25,
         discount: float | None = None,
-        run_up: bool = True,
+        from_scratch: bool = True,
     ) -> None:
-        if not (width > 0 and tolerance > 0 and 0 <= advance < 1):
-            raise ValueError("width and tolerance must be above 0, and advance must be in [0, 1).")
-        self.width, self.tolerance, self.advance = width, float(tolerance), advance
-        self.discount, self.run_up = discount, run_up
+        if not all(given is None or given > 0 for given in (width, tolerance)):
+            raise ValueError(f"width={width} and tolerance={tolerance} must be above 0.")
+        if not 0 <= advance < 1:
+            raise ValueError(f"advance={advance} must be in [0, 1).")
+        self.width, self.tolerance, self.advance = width, tolerance, advance
+        self.discount, self.from_scratch = discount, from_scratch
         self._targets: Targets | None = None
 
     def rewards(self, model: AttributeModel, batch: Transitions, targets: Targets) -> Array:
         if targets is not self._targets:
             self._bind(model, targets)
         guided = self._guide(batch.rows) if self._guide else self._unguided
-        results = self._results
         # The distance is Euclidean, so a small miss in one attribute cannot hide a large one.
         closeness_and_doubt(
-            batch.scores,
-            self._levels,
-            self._gap_weights,
-            guided,
-            self.tolerance,
-            self._run_up,
-            results,
+            batch.scores, self._levels, self._gap_weights, guided, self._tolerance, self._results
         )
         if model.timing.episodic:
             phase = guided[:, -1] if self._guide else None
-            return self._instalments(model.timing, batch.endings, results[0], results[1], phase)
-        rewards: Array = results[0] / results[1]
+            return self._instalments(model.timing, batch.endings, phase)
+        rewards: Array = self._results[0] / self._results[1]
         for row, ending in batch.endings.items():
             if ending.terminated and ending.success:
                 rewards[row] *= _FOR_EVER
-        return rewards
+        return rewards + self._paid_ahead(batch.endings) if self._forgiving else rewards
 
     def clear(self, rows: Array) -> None:
         if self._targets:
@@ -83,27 +83,35 @@ class TrackingReward:
         rows = len(targets.scores)
         if self._targets is None:
             self._doubts, self._phase, self._paid = (np.zeros(rows) for _ in range(3))
-            self._credit, self._hinted = np.zeros(rows), np.zeros(rows)
+            self._credit, self._hinted, self._evidence = (np.zeros(rows) for _ in range(3))
             self._results, self._unguided = np.zeros((3, rows)), np.zeros((rows, 1))
-            self._run_up = max(self.run_up * model.timing.run_up, 1.0)
-            first = model.inputs.blocks[1].start
+            self._forgiving = self.from_scratch and model.timing.falls and not model.timing.episodic
+            width, tolerance = _FORGIVING if self._forgiving else _USUAL
+            self._width, self._tolerance = self.width or width, float(self.tolerance or tolerance)
+            first = model.inputs.blocks.old.start
             self._guide = BoundNetwork(model.guide, first, rows) if model.guide else None
-        self._targets, self._gap_weights = targets, ~targets.free / self.width
+        self._targets, self._gap_weights = targets, ~targets.free / self._width
         self._levels = model.levels(targets.scores)
         if self._guide:
             self._guide.aim(targets.scores, targets.free)
 
+    def _paid_ahead(self, endings: dict[int, Ending]) -> Array:
+        """The change in a potential. Closeness alone answers an action a clip's length late."""
+        closeness, doubt, steps = self._results
+        ahead = np.minimum(steps, _LEAD)
+        self._evidence += (1 / doubt - self._evidence) / ahead
+        before, self._paid = self._paid, ahead * closeness * self._evidence
+        for row, ending in endings.items():
+            self._paid[row] *= not ending.terminated
+        change: Array = self._paid - before
+        return change
+
     def _instalments(
-        self,
-        timing: Timing,
-        endings: dict[int, Ending],
-        closeness: Array,
-        doubt: Array,
-        phase: Array | None,
+        self, timing: Timing, endings: dict[int, Ending], phase: Array | None
     ) -> Array:
         """The change in what each episode has earned so far."""
         shortest, usual, longest = timing.episode_steps
-        steps = self._results[2]
+        closeness, doubt, steps = self._results
         self._doubts += doubt
         evidence = steps / self._doubts
         before = self._phase

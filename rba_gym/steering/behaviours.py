@@ -19,7 +19,7 @@ from rba_gym.storage import under_prefix
 if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent
 
-Suits = Callable[[Array], Array]
+Costs = Callable[[Array], Array]
 """From [N, A] scores to [N] costs: how badly each would answer the remarks so far."""
 _TRAINERS: dict[str, Callable[..., AttributeModel]] = {"global": distil_global, "local": fit_local}
 _STEPS_A_BATCH = 600
@@ -39,7 +39,7 @@ class Library:
         self, model: ModelSource, clips: Clips | FilePath, reward: str | None = None
     ) -> None:
         self.model, self.reward = load(model), reward
-        self.clips = (clips if isinstance(clips, Clips) else Clips.load(clips)).reference()
+        self.clips = Clips.load(clips).reference()
         self._scores = self.model.scores(self.clips)
         if reward is not None:
             if reward not in _TRAINERS:
@@ -50,10 +50,10 @@ class Library:
             self._rows, self._starts = np.vstack(rows), np.cumsum([0, *map(len, rows[:-1])])
             self._best: dict[bytes, Clip] = {}
 
-    def show(self, target: Target, suits: Suits) -> Clip:
+    def show(self, target: Target, cost_of: Costs) -> Clip:
         if self.reward is not None:
             return self.best_paid(make_reward(self.reward), target)
-        nearest: Clip = self.clips[int(suits(self._scores).argmin())]
+        nearest: Clip = self.clips[int(cost_of(self._scores).argmin())]
         return nearest
 
     def best_paid(self, reward: object, target: Target) -> Clip:
@@ -79,13 +79,13 @@ class Live:
         self._played: list[tuple[Clip, Array]] = []
         self._attempts = int(np.clip(_STEPS_A_BATCH / self.model.timing.episode_steps[1], 2, 16))
 
-    def show(self, target: Target, suits: Suits) -> Clip:
+    def show(self, target: Target, cost_of: Costs) -> Clip:
         goal = wanted = Targets.of(self.model, [target]).scores
         for _ in range(_BATCHES):
             played, scores = self._attempt(goal)
             self._played = [*self._played, *zip(played, scores, strict=True)][-_REMEMBERED:]
             unfinished = [not self.model.timing.finished(clip.ending) for clip, _ in self._played]
-            costs = suits(np.array([x for _, x in self._played])) + 1e6 * np.array(unfinished)
+            costs = cost_of(np.array([x for _, x in self._played])) + 1e6 * np.array(unfinished)
             if costs.min() < _CLOSE:
                 break
             # The next batch makes up for what this one missed by.

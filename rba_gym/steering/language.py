@@ -16,7 +16,7 @@ from rba_gym.steering.clauses import Clause, split_clauses
 from rba_gym.steering.remarks import REMARKS, usual_spelling
 from rba_gym.steering.vocabulary import KINDS, own_pole, stems, words_of
 
-MAX_CHARACTERS = 1_000
+_MAX_CHARACTERS = 1_000
 # What is added to the likeness of a clause and an attribute, and what the sum must reach.
 _SAME_SCALE, _NAMED, _SHARED_WORD = 0.45, 0.6, 0.1
 _ENOUGH, _CLEAR_WISH, _LEAD, _LEAD_ON_ONE_SCALE = 0.45, 0.1, 0.04, 0.15
@@ -35,8 +35,8 @@ def interpret(text: str, descriptions: Mapping[str, str]) -> dict[str, str]:
 
     Remarks of the form "much more speed" or "speed ok" need no language model.
     """
-    if len(text) > MAX_CHARACTERS:
-        raise Unclear(f"That is over {MAX_CHARACTERS} characters. What should change, in short?")
+    if len(text) > _MAX_CHARACTERS:
+        raise Unclear(f"That is over {_MAX_CHARACTERS} characters. What should change, in short?")
     literal = [_literal(part, descriptions) for part in re.split(r"[,;]| and ", text.lower())]
     found, doubts = [x for x in literal if x], list[Unclear]()
     if not all(literal):
@@ -95,8 +95,8 @@ def _attribute(clause: Clause, descriptions: Mapping[str, str]) -> str:
     if fits[best] < _ENOUGH - _CLEAR_WISH * clause.is_wish:
         question = f"Which attribute is {clause.text!r} about? {_choices(descriptions)}"
         raise Unclear(question) if clause.is_wish else _Aside(question)
-    for other in others[:1]:
-        own = owns[best]
+    if len(others):
+        own, other = owns[best], others[0]
         alike = own is not None and own.kinship(owns[other]) == 1
         if fits[best] - fits[other] < (_LEAD_ON_ONE_SCALE if alike else _LEAD):
             raise Unclear(f"Is {clause.text!r} about {names[best]} or about {names[other]}?")

@@ -16,7 +16,7 @@ from rba_gym.steering.behaviours import Library, Live
 from rba_gym.steering.beliefs import Belief, Bisection, Posterior
 from rba_gym.steering.language import Unclear, interpret
 from rba_gym.steering.remarks import GRADES, checked_remarks
-from rba_gym.storage import Format, atomic_write
+from rba_gym.storage import Format
 
 if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent
@@ -74,6 +74,8 @@ class Steering:
         self.source = source if isinstance(source, Library) else Live(source, seed)
         self.model, self.method = self.source.model, method
         self._anchored = isinstance(source, Library) and source.reward == "local"
+        self._knots = np.sort(self.model.reference_scores, axis=0)
+        self._knot_places = self._places(self._knots)
         self._clip: Clip | None
         self._earlier_clips: list[Clip | None]
         self._replay([])
@@ -141,10 +143,7 @@ class Steering:
 
     def save(self, path: FilePath) -> None:
         rounds = [asdict(turn) for turn in self.history]
-        with atomic_write(path) as file:
-            _FORMAT.write(
-                file, {"scale": self._scale(), "method": self.method, "rounds": rounds}, {}
-            )
+        _FORMAT.save(path, {"scale": self._scale(), "method": self.method, "rounds": rounds}, {})
 
     @classmethod
     def load(cls, path: FilePath, source: "Agent | Library | FilePath") -> "Steering":
@@ -152,12 +151,15 @@ class Steering:
         scale, method, rounds = _FORMAT.read(
             path, lambda h, _: (h["scale"], h["method"], [Round(**turn) for turn in h["rounds"]])
         )
+        with _FORMAT.blaming(path):
+            _METHODS[method]
         steering = cls(source, method)
         if scale != steering._scale():
             raise ValueError(
                 f"{str(path)!r} is a session on another model. Give its agent, or start a new one."
             )
-        steering._replay(rounds)
+        with _FORMAT.blaming(path):
+            steering._replay(rounds)
         return steering
 
     def _replay(self, rounds: list[Round]) -> None:
@@ -220,8 +222,7 @@ class Steering:
 
     def _scores(self) -> Array:
         """[A] the scores at the beliefs' places."""
-        knots = np.sort(self.model.reference_scores, axis=0)
-        lines: Any = zip(self._beliefs, self._places(knots).T, knots.T, strict=True)
+        lines: Any = zip(self._beliefs, self._knot_places.T, self._knots.T, strict=True)
         return np.array([np.interp(belief.place, places, x) for belief, places, x in lines])
 
     def _scale(self) -> str:

@@ -1,17 +1,15 @@
 """A sweep's settings on disk, so that a folder never holds the results of two different ones."""
 
-import json
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rba_gym.fingerprints import fingerprint
-from rba_gym.storage import atomic_write
+from rba_gym.storage import read_record, write_record
 from rba_gym.sweeps.job import versions
 
 RECORD = "sweep.json"
-_VERSION = 1
 _OUTPUTS = ("jobs", "setups", "results.csv", "report.html")
 
 
@@ -25,10 +23,10 @@ def claim_folder(out: Path, settings: Mapping[str, Any], axes: Mapping[str, Any]
     path = out / RECORD
     new = fingerprint({"settings": settings, "axes": axes})
     if path.exists():
-        old = _read(path)
+        old = read_record(path, ["settings", "axes"])
         changed = _differences(old["settings"], new["settings"], union=True)
         for axis, members in old["axes"].items():
-            changed += _differences(members, new["axes"][axis], union=False)
+            changed += _differences(members, new["axes"].get(axis, {}), union=False)
             if left_out := sorted(members.keys() - new["axes"][axis].keys()):
                 warnings.warn(
                     f"The table and the report will leave out this folder's {axis} {left_out}. "
@@ -43,21 +41,7 @@ def claim_folder(out: Path, settings: Mapping[str, Any], axes: Mapping[str, Any]
             )
     elif taken := [name for name in _OUTPUTS if (out / name).exists()]:
         raise ValueError(f"{str(out / taken[0])!r} is not from a sweep. Choose another folder.")
-    with atomic_write(path) as file:
-        record = {"version": _VERSION, **new, "versions": versions()}
-        file.write(json.dumps(record, indent=1).encode())
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        newer = record["version"] > _VERSION
-        _ = record["settings"].keys(), record["axes"].keys()
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise ValueError(f"{str(path)!r} is damaged. Choose another folder.") from error
-    if newer:
-        raise ValueError(f"{str(path)!r} is from a newer rba_gym. Upgrade it.")
-    return record
+    write_record(path, {**new, "versions": versions()})
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any], union: bool) -> list[str]:

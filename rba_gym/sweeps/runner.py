@@ -20,7 +20,7 @@ from rba_gym.progress import progress_bar, show_progress
 from rba_gym.storage import atomic_write
 
 Jobs = Mapping[Path, partial[bytes]]
-Outcome = tuple[Path, bytes | str]
+JobOutcome = tuple[Path, bytes | str]
 """A job's file, and its content or else the reason that it failed."""
 
 
@@ -55,11 +55,11 @@ def _attempt(job: Callable[..., bytes], *arguments: Any) -> bytes | str:
         return traceback.format_exc()
 
 
-def _named_attempt(path: Path, job: partial[bytes]) -> Outcome:
+def _named_attempt(path: Path, job: partial[bytes]) -> JobOutcome:
     return path, _attempt(job)
 
 
-def _locally(jobs: Jobs, workers: int) -> Iterator[Outcome]:
+def _locally(jobs: Jobs, workers: int) -> Iterator[JobOutcome]:
     # With one worker joblib uses this process, which a lone job's crash would then take down.
     left, workers = dict(jobs), min(effective_n_jobs(workers), max(len(jobs), 2))
     suspects = 0
@@ -82,7 +82,7 @@ def _locally(jobs: Jobs, workers: int) -> Iterator[Outcome]:
         suspects = max(suspects - 1, 0)
 
 
-def _on_ray(jobs: Jobs, address: str) -> Iterator[Outcome]:
+def _on_ray(jobs: Jobs, address: str) -> Iterator[JobOutcome]:
     ray = require("ray", "ray")
     ours = not ray.is_initialized()
     if ours:

@@ -1,6 +1,5 @@
 """`sweep`: from a question to a table and a report."""
 
-import io
 import re
 import warnings
 from collections.abc import Mapping, Sequence
@@ -10,16 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import pandas as pd
 
 from rba_gym.agents.evaluation import Truth
-from rba_gym.arrays import Array, FilePath
-from rba_gym.attributes.model import ModelSource, load
+from rba_gym.arrays import FilePath
+from rba_gym.attributes.model import ModelSource
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clips
-from rba_gym.data.collection import EnvSource, portable_env
+from rba_gym.data.environments import EnvSource
 from rba_gym.data.tables import write_table
 from rba_gym.fingerprints import digest
 from rba_gym.recipes import is_recipe
@@ -27,15 +25,14 @@ from rba_gym.recipes.chain import Chain
 from rba_gym.recipes.schema import Recipe
 from rba_gym.rewards.protocol import RewardPlugin
 from rba_gym.rewards.registry import make_reward
-from rba_gym.storage import Format, Header
 from rba_gym.sweeps.job import NATIVE, Job, Result, Setup, run_job
 from rba_gym.sweeps.record import claim_folder
 from rba_gym.sweeps.runner import run_missing
+from rba_gym.sweeps.setups import recipe_setups, users_setup
 from rba_gym.sweeps.targets import choose_targets
 
 Rewards = Sequence[str] | Mapping[str, str | RewardPlugin]
-MODES = ("conditioned", "fresh")
-_SETUP = Format("sweep setup", 1)
+_MODES = ("conditioned", "fresh")
 _FILMED = 9
 _PASSED_ON = ("steps", "native_weight", "observe_target", "settings", "spread", "keep_best")
 
@@ -92,7 +89,7 @@ def sweep(
         attributes = list(chain.measures)
         settings |= {"recipe": chain.recipe.model_dump(), "measures": chain.measures}
     else:
-        chain, shared = None, _users_setup(env, model, clips, truth)
+        chain, shared = None, users_setup(env, model, clips, truth)
         attributes = list(shared.model.attributes)
         settings |= {"env": env, "model": digest(shared.model.to_bytes()), "truth": truth}
         settings["clips"] = shared.clips and digest(repr(shared.clips.ids).encode())
@@ -102,7 +99,7 @@ def sweep(
     claim_folder(folder, settings, axes)
     setups: dict[int, Setup | str] = dict.fromkeys(seeds, shared) if shared else {}
     if chain:
-        setups = _recipe_setups(chain, seeds, folder / "setups", workers, ray)
+        setups = recipe_setups(chain, seeds, folder / "setups", workers, ray)
     jobs = _jobs(folder / "jobs", seeds, options, named, asked, mode == "fresh", episodes)
     runnable = {
         path: partial(run_job, setup, job)
@@ -123,29 +120,19 @@ def _check(
     workers: int,
     training: Mapping[str, Any],
 ) -> None:
-    if mode not in MODES:
-        raise ValueError(f"Unknown mode {mode!r}. Use one of {', '.join(MODES)}.")
-    if not (seeds and algorithms and rewards and episodes > 0 and workers) or min(seeds) < 0:
-        raise ValueError("A sweep needs at least one seed, algorithm, reward, episode and worker.")
+    if mode not in _MODES:
+        raise ValueError(f"Unknown mode {mode!r}. Use one of {', '.join(_MODES)}.")
+    counted = {"seed": seeds, "algorithm": algorithms, "reward": rewards, "worker": workers}
+    for name, given in {**counted, "episode": max(episodes, 0)}.items():
+        if not given:
+            raise ValueError(f"A sweep needs at least one {name}, and got {given}.")
+    if min(seeds) < 0:
+        raise ValueError(f"The seed {min(seeds)} is negative. Use seeds from 0 up.")
     if unknown := set(training) - set(_PASSED_ON):
         raise ValueError(f"sweep has no option {sorted(unknown)}. It passes on {_PASSED_ON}.")
     for reward in rewards.values():
         if reward != NATIVE:
             make_reward(reward)
-
-
-def _users_setup(
-    env: Any, model: ModelSource | None, clips: Clips | FilePath | None, truth: Truth | None
-) -> Setup:
-    if model is None:
-        raise ValueError("Give a model to sweep on this environment, or a recipe (.toml).")
-    if isinstance(env, gym.Env):
-        raise TypeError("A sweep runs many environments. Give an id or a function that makes one.")
-    corpus = clips if clips is None or isinstance(clips, Clips) else Clips.load(clips)
-    fitted = load(model)
-    if truth and (unmeasured := set(fitted.attributes) - set(truth.measures)):
-        raise ValueError(f"The truth has no measure of {sorted(unmeasured)}. Add it, or give none.")
-    return Setup(portable_env(env), fitted, corpus, truth)
 
 
 def _training_options(
@@ -159,30 +146,6 @@ def _training_options(
         return dict(changes)
     options = chain.training_options(mode == "conditioned", algorithm=algorithm, **changes)
     return {name: value for name, value in options.items() if name in _PASSED_ON}
-
-
-def _prepare(chain: Chain, seed: int) -> bytes:
-    clips = chain.corpus(seed)
-    model = chain.fit(clips, chain.label(clips, seed), seed)
-    parts = {"clips": clips.to_bytes(), "model": model.to_bytes()}
-    arrays = {name: np.frombuffer(part, np.uint8) for name, part in parts.items()}
-    _SETUP.write(file := io.BytesIO(), {}, arrays)
-    return file.getvalue()
-
-
-def _recipe_setups(
-    chain: Chain, seeds: list[int], folder: Path, workers: int, ray: str | None
-) -> dict[int, Setup | str]:
-    """Each seed's setup, or the reason that there is none."""
-
-    def build(_: Header, arrays: dict[str, Array]) -> Setup:
-        clips = Clips.load(arrays["clips"].tobytes())
-        return Setup(chain.env, load(arrays["model"].tobytes()), clips, chain.truth(clips))
-
-    paths = {seed: folder / f"seed-{seed}.rba" for seed in seeds}
-    jobs = {path: partial(_prepare, chain, seed) for seed, path in paths.items()}
-    failures = run_missing(jobs, workers, ray)
-    return {seed: failures.get(path) or _SETUP.read(path, build) for seed, path in paths.items()}
 
 
 def _jobs(

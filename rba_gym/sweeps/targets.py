@@ -8,7 +8,7 @@ from rba_gym.arrays import FilePath
 from rba_gym.attributes.targets import Target, checked_strengths
 from rba_gym.data.tables import read_numbers
 
-MAX_TARGETS = 100_000
+_MAX_TARGETS = 100_000
 
 
 def choose_targets(
@@ -26,8 +26,8 @@ def choose_targets(
             raise ValueError("The list of targets is empty. Add one.")
         return [checked_strengths(attributes, target) for target in targets]
     count = samples if grid is None else max(grid, 0) ** len(attributes)
-    if not (count and 1 <= count <= MAX_TARGETS):
-        raise ValueError(f"That makes {count} targets. Ask for 1 to {MAX_TARGETS}.")
+    if not (count and 1 <= count <= _MAX_TARGETS):
+        raise ValueError(f"That makes {count} targets. Ask for 1 to {_MAX_TARGETS}.")
     points: Sequence[Sequence[float]]
     if grid:
         points = [*product([(i + 0.5) / grid for i in range(grid)], repeat=len(attributes))]

@@ -10,7 +10,7 @@ from rba_gym.tabular.mdp import FiniteMDP, MDPSource
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAX_DRAWN_STATES = 64
+_MAX_DRAWN_STATES = 64
 _BEND = 0.22
 
 
@@ -26,9 +26,9 @@ def draw(
     from matplotlib.patches import Circle, FancyArrowPatch
 
     mdp, env = FiniteMDP.of(source), getattr(source, "unwrapped", None)
-    if mdp.states > MAX_DRAWN_STATES:
+    if mdp.states > _MAX_DRAWN_STATES:
         raise ValueError(
-            f"{mdp.states} states are too many to draw; the limit is {MAX_DRAWN_STATES}."
+            f"{mdp.states} states are too many to draw; the limit is {_MAX_DRAWN_STATES}."
         )
     names = getattr(env, "names", None) or [str(state) for state in range(mdp.states)]
     ring = np.exp(2j * np.pi * np.arange(mdp.states) / mdp.states) * max(1, mdp.states / 5)

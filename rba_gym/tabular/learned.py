@@ -13,15 +13,15 @@ from gymnasium import spaces
 from rba_gym.arrays import Array
 from rba_gym.attributes.model import ModelSource, load
 from rba_gym.attributes.targets import Target
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.environments import SUCCESS_KEY
 from rba_gym.rewards.protocol import RewardPlugin
 from rba_gym.tabular.mdp import FiniteMDP, MDPSource
 from rba_gym.tabular.occupancy import expected_totals
 from rba_gym.tabular.solvers import value_iteration
 from rba_gym.wrappers.core import Scorer
 
-MAX_HISTORIES = 1_000_000
-Path = tuple[int, ...]
+_MAX_HISTORIES = 1_000_000
+History = tuple[int, ...]
 """Indices of the MDP's outcomes, in order."""
 
 
@@ -69,13 +69,13 @@ def learned_optimum(
 
 def _unroll(
     mdp: FiniteMDP, horizon: int
-) -> tuple[list[int], list[tuple[int, int, int]], dict[int, dict[int, Path]]]:
+) -> tuple[list[int], list[tuple[int, int, int]], dict[int, dict[int, History]]]:
     """Each node's state; (node, outcome, next node or −1) edges; ending edges' paths by length."""
     outcomes = [np.flatnonzero((mdp.state == s) & (mdp.probability > 0)) for s in range(mdp.states)]
-    nodes: list[tuple[int, Path]] = [(int(state), ()) for state in np.flatnonzero(mdp.start)]
+    nodes: list[tuple[int, History]] = [(int(state), ()) for state in np.flatnonzero(mdp.start)]
     known: dict[Any, int] = {}
     edges: list[tuple[int, int, int]] = []
-    finished: dict[int, dict[int, Path]] = defaultdict(dict)
+    finished: dict[int, dict[int, History]] = defaultdict(dict)
     for node, (state, path) in enumerate(nodes):  # The list grows as it is walked.
         for outcome in outcomes[state].tolist():
             longer, successor = (*path, outcome), -1
@@ -87,8 +87,8 @@ def _unroll(
                 if successor == len(nodes):
                     nodes.append((reached, longer))
             edges.append((node, outcome, successor))
-        if len(nodes) > MAX_HISTORIES:
-            raise ValueError(f"There are over {MAX_HISTORIES} histories. Use a shorter horizon.")
+        if len(nodes) > _MAX_HISTORIES:
+            raise ValueError(f"There are over {_MAX_HISTORIES} histories. Use a shorter horizon.")
     return [state for state, _ in nodes], edges, finished
 
 

@@ -43,7 +43,8 @@ class FiniteMDP:
         if not (np.all(self.probability >= 0) and np.isfinite(self.reward).all()):
             raise ValueError("Probabilities must be at least 0, and rewards finite.")
         totals = self._per_pair(self.probability)
-        for state, action in np.argwhere(np.abs(totals - 1) > 1e-6)[:1]:
+        if len(faults := np.argwhere(np.abs(totals - 1) > 1e-6)):
+            state, action = faults[0]
             raise ValueError(
                 f"The probabilities of action {action} in state {state} add up to "
                 f"{totals[state, action]:g}. Give every action in every state a total of 1."

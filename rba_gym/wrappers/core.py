@@ -1,6 +1,5 @@
 """The scoring core: everything that the three wrappers have in common."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -18,16 +17,16 @@ from rba_gym.attributes.targets import (
     warn_if_unseen,
 )
 from rba_gym.data.clips import Ending
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.environments import SUCCESS_KEY
 from rba_gym.data.layout import Layout
 from rba_gym.rewards.protocol import RewardPlugin, Transitions
 from rba_gym.rewards.registry import make_reward
 from rba_gym.wrappers.observing import TargetObserver
+from rba_gym.wrappers.outcomes import Outcomes
 
 TargetSource = Target | TargetSampler | None
 """A target, a function that draws one for each episode, or None to draw from the reference."""
 BatchTargets = TargetSource | Sequence[TargetSource]
-_REMEMBERED_ENDINGS = 100_000
 
 
 class Scorer:
@@ -35,8 +34,6 @@ class Scorer:
 
     Attributes:
         info_keys: the names of the numbers that `step` returns for each row.
-        outcomes: the reported success of recent episodes, by their last observation. A replay
-            buffer does not store it.
     """
 
     def __init__(
@@ -71,7 +68,7 @@ class Scorer:
             "native_return",
             *(f"strength/{name}" for name in names),
         )
-        self.outcomes: dict[int, bool] = {}
+        self.outcomes = Outcomes()
         self.strengths = np.full((rows, len(names)), 0.5)
         self._rng = np.random.default_rng()
         self._samplers: list[TargetSampler | None] = [None] * rows
@@ -191,7 +188,10 @@ class Scorer:
             previous[self._fresh] = moves[self._fresh]
             self._fresh = []
         rows = np.concatenate((new, self._observations, moves, previous, self._ones), axis=1)
-        self._observations, self._actions = rows[:, inputs.blocks[0]], rows[:, inputs.blocks[2]]
+        self._observations, self._actions = (
+            rows[:, inputs.blocks.new],
+            rows[:, inputs.blocks.action],
+        )
         self._clock += 1
         scores = self._running.update(rows)
         self.strengths = strengths = self.model.scale.strengths(scores)
@@ -199,8 +199,9 @@ class Scorer:
         rewards = self.plugin.rewards(self.model, batch, self._targets).astype(float)
         if self.native_weight:
             rewards += self.native_weight * native_rewards
-        if endings:
-            self._remember(endings)
+        for row, ending in endings.items():
+            if ending.success is not None and not self.observer:
+                self.outcomes.add(batch.observations[row], self._observations[row], ending.success)
         if math.isnan(sum(rewards.tolist())):
             raise ValueError("The reward is NaN. Check the observation, the action and the plugin.")
         table = self._table
@@ -209,25 +210,12 @@ class Scorer:
         returns += table[:2]
         return rewards, table[1:]
 
-    def _remember(self, endings: dict[int, Ending]) -> None:
-        for row, ending in endings.items():
-            if ending.success is not None:
-                self.outcomes[outcome_key(self._observations[row])] = ending.success
-        if len(self.outcomes) > 2 * _REMEMBERED_ENDINGS:
-            self.outcomes = dict(list(self.outcomes.items())[-_REMEMBERED_ENDINGS:])
-
     def observe(self, observations: Any, row: int | None = None) -> Any:
         """What the agent sees of a batch of observations, or of the single one of `row`."""
         if not self.observer:
             return observations
         index = slice(None) if row is None else row
         return self.observer.extend(observations, self._targets, self.strengths, index)
-
-
-def outcome_key(observation: Array) -> int:
-    return int.from_bytes(
-        hashlib.blake2b(observation.astype("f4").tobytes(), digest_size=8).digest()
-    )
 
 
 def report_learned_return(info: dict[str, Any]) -> None:

@@ -3,6 +3,8 @@
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+from gymnasium.vector.utils import CloudpickleWrapper
 
 from rba_gym.attributes.model import AttributeModel, ModelSource
 from rba_gym.rewards.protocol import RewardPlugin
@@ -74,6 +76,10 @@ class RBARewardWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         self._saved_kwargs = {**self._saved_kwargs, "target": self._recorded(target)}
         self._cached_spec = None
 
+    def _packed_scorer(self) -> Any:
+        """For a worker to send. Plain pickle would fail on a lambda, and kill the worker."""
+        return CloudpickleWrapper(self.scorer)  # type: ignore[arg-type]
+
     def _recorded(self, target: TargetSource) -> TargetSource:
         return target if target is None or callable(target) else self.target
 
@@ -86,10 +92,11 @@ class RBARewardWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         return self.scorer.observe(observation, 0), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        asked = action.copy() if isinstance(action, np.ndarray) else action  # The env may write.
         observation, native, terminated, truncated, info = self.env.step(action)
         scorer = self.scorer
         endings = {0: scorer.ending(0, terminated, info)} if terminated or truncated else {}
-        rewards, numbers = scorer.step(action, observation, float(native), endings)
+        rewards, numbers = scorer.step(asked, observation, float(native), endings)
         info = dict(info)
         info.update(zip(scorer.info_keys, numbers.ravel().tolist(), strict=False))
         if endings:

@@ -15,6 +15,8 @@ def layers(env: Any) -> Iterator[Any]:
     """The environment and everything that it wraps, outermost first."""
     while env is not None:
         yield env
+        if isinstance(env, gym.Env) and not isinstance(env, gym.Wrapper):
+            return  # Its attributes are its own business, whatever their names.
         own = vars(env)  # Not getattr, which SB3's wrappers forward to inner layers.
         env = own.get("venv", own.get("env"))
 
@@ -22,7 +24,7 @@ def layers(env: Any) -> Iterator[Any]:
 def check_beneath(env: Any) -> None:
     """Refuse a stack that would feed the model, or the agent, something else than it seems to."""
     for layer in layers(env):
-        for inner in vars(layer).get("envs", [])[:1]:
+        for inner in [] if isinstance(layer, gym.Env) else vars(layer).get("envs", [])[:1]:
             check_beneath(inner)
         # By name, so that a Gymnasium-only program never imports SB3.
         kinds = {kind.__name__ for kind in type(layer).__mro__}
@@ -30,7 +32,7 @@ def check_beneath(env: Any) -> None:
             raise _normaliser_error(type(layer).__name__)
         if isinstance(layer, gym.wrappers.Autoreset):
             raise ValueError("Autoreset is beneath the RBA wrapper. Apply it outside instead.")
-        if isinstance(layer, gym.Env) and hasattr(layer, "compute_reward"):
+        if isinstance(layer, gym.Env) and _is_goal_env(layer):
             raise ValueError(
                 "This is a goal environment: HER would call its compute_reward and train on the "
                 "native reward unnoticed. To use it without HER, hide that method behind a plain "
@@ -42,6 +44,11 @@ def check_beneath(env: Any) -> None:
             layer.call("has_wrapper_attr", "obs_rms")
         ):
             raise _normaliser_error("NormalizeObservation")
+
+
+def _is_goal_env(env: gym.Env[Any, Any]) -> bool:
+    parts = getattr(env.observation_space, "spaces", ())
+    return hasattr(env, "compute_reward") and "achieved_goal" in list(parts)
 
 
 def _normaliser_error(name: str) -> ValueError:
@@ -57,9 +64,9 @@ def scorers(env: Any) -> list[Scorer]:
         if "scorer" in vars(layer):
             return [layer.scorer]
     if hasattr(layer, "env_method") and layer.has_attr("scorer"):
-        return list(layer.get_attr("scorer"))
+        return [packed.fn for packed in layer.env_method("_packed_scorer")]
     if hasattr(layer, "call") and all(layer.call("has_wrapper_attr", "scorer")):
-        return list(layer.call("scorer"))
+        return [packed.fn for packed in layer.call("_packed_scorer")]
     raise ValueError(
         f"There is no RBA wrapper in {env}. Wrap it in RBARewardWrapper, RBAVectorWrapper or "
         "RBAVecEnvWrapper first."

@@ -3,6 +3,7 @@
 from itertools import compress
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
@@ -64,7 +65,7 @@ class RBAVecEnvWrapper(VecEnvWrapper):
         return extended
 
     def step_async(self, actions: Any) -> None:
-        self._actions = actions
+        self._actions = np.array(actions)  # A copy, since an environment may write into them.
         self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from rba_gym.arrays import Array
 from rba_gym.attributes.model import ModelSource
-from rba_gym.data.collection import SUCCESS_KEY
+from rba_gym.data.environments import SUCCESS_KEY
 from rba_gym.rewards.protocol import RewardPlugin
 from rba_gym.wrappers.core import BatchTargets, Scorer
 from rba_gym.wrappers.stack import check_beneath
@@ -74,6 +74,7 @@ class RBAVectorWrapper(VectorWrapper):
         return self.scorer.observe(observations), info
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, Info]:
+        asked = actions.copy() if isinstance(actions, np.ndarray) else actions  # An env may write.
         observations, native, terminated, truncated, info = self.env.step(actions)
         scorer, info = self.scorer, dict(info)
         ended = (terminated | truncated).nonzero()[0].tolist()
@@ -83,7 +84,7 @@ class RBAVectorWrapper(VectorWrapper):
             row: scorer.ending(row, terminated[row], _success(last_info, row)) for row in ended
         }
         finals = {row: info["final_obs"][row] for row in ended} if same_step else None
-        rewards, numbers = scorer.step(actions, observations, native, endings, finals)
+        rewards, numbers = scorer.step(asked, observations, native, endings, finals)
         columns, present = numbers.copy(), self._all_present.copy()
         if self._resetting:  # These rows took no step: they only returned a first observation.
             rewards[self._resetting] = columns[:, self._resetting] = 0.0

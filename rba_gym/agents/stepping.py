@@ -1,0 +1,100 @@
+"""The environments that an SB3 algorithm steps, and stepping it."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium as gym
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
+from threadpoolctl import threadpool_limits
+
+from rba_gym.data.environments import EnvSource, make_env
+from rba_gym.progress import progress_bar
+
+
+def make_vec_env(env: EnvSource, count: int) -> VecEnv:
+    if isinstance(env, gym.Env):
+        raise TypeError(
+            "Training runs several environments. Give an id or a function that makes one."
+        )
+    try:
+        return DummyVecEnv([lambda: _KeepsLastObservation(make_env(env))] * count)
+    except NotImplementedError as error:
+        raise ValueError(
+            f"SB3 cannot step this environment: {error} Wrap it in FlattenObservation before you "
+            "collect, or give SB3 an RBARewardWrapper with observe_target=True yourself."
+        ) from error
+
+
+def learn(
+    learner: BaseAlgorithm,
+    steps: int,
+    description: str,
+    each_step: Callable[[], None] = lambda: None,
+    callbacks: Sequence[BaseCallback] = (),
+) -> None:
+    """Train until the learner has taken `steps` steps in all."""
+
+    def on_step(*_: Any) -> bool:
+        advance(learner.n_envs)
+        each_step()
+        return True
+
+    left = steps - learner.num_timesteps
+    # Networks this small run no faster on more threads, and far slower on a busy machine.
+    with threadpool_limits(1), progress_bar(description, left) as advance:
+        learner.learn(
+            left, callback=[*callbacks, ConvertCallback(on_step)], reset_num_timesteps=False
+        )
+
+
+def first_action(space: spaces.Space[Any]) -> Any:
+    """What to add to an SB3 policy's action. It counts from 0, wherever the space starts."""
+    return getattr(space, "start", 0)
+
+
+class CountingFromZero(VecEnvWrapper):
+    """For Discrete or MultiDiscrete actions that start elsewhere."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        space = venv.action_space
+        assert isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+        counted: spaces.Space[Any] = (
+            spaces.Discrete(space.n)
+            if isinstance(space, spaces.Discrete)
+            else spaces.MultiDiscrete(space.nvec)
+        )
+        super().__init__(venv, action_space=counted)
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_async(self, actions: Any) -> None:
+        self.venv.step_async(actions + first_action(self.venv.action_space))
+
+    def step_wait(self) -> Any:
+        return self.venv.step_wait()
+
+
+class WithoutFuture(VecEnvWrapper):
+    """Stops SB3 from adding a guess at later rewards to an episode that was judged as a whole."""
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_wait(self) -> Any:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        for row in dones.nonzero()[0]:
+            infos[row]["TimeLimit.truncated"] = False
+        return observations, rewards, dones, infos
+
+
+class _KeepsLastObservation(gym.Wrapper[Any, Any, Any, Any]):
+    """SB3 resets before it hands that on, and an environment may reuse its array."""
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        return (copy.deepcopy(result[0]), *result[1:]) if result[2] or result[3] else result
