@@ -1,8 +1,8 @@
 """The tables and the plot of docs/results.md, from whatever benchmarks/hits.py has finished."""
 
 import pandas as pd
-from common import ROOT, print_table
-from hits import MAIN, SUITES, UNTOUCHED
+from common import ROOT, SEEDS, chain_of, corpus, print_table
+from hits import MAIN, NOISY, SUITES, UNTOUCHED
 from matplotlib.figure import Figure
 
 from rba_gym.recipes.plots import save_figure
@@ -36,22 +36,38 @@ def mean(path, recipes, variant, wrong):
 for path in HIT:
     cases = [("ours", 0.0), ("ours", 0.1), ("clone", 0.0)][: 2 + (path == "train")]
     table = []
-    for recipe in (*MAIN, "Mean", *UNTOUCHED):
+    for recipe in (*MAIN, "Mean", *UNTOUCHED, *(NOISY if path == "train" else ())):
         ours = rows[(rows.path == path) & (rows.recipe == recipe) & (rows.variant == "ours")]
         if recipe == "Mean":
-            table.append([recipe, *(mean(path, MAIN, *case) for case in cases), "", ""])
+            table.append([recipe, *(mean(path, MAIN, *case) for case in cases), "", "", ""])
         else:
             other = ours["fine_hit" if path == "plain" else "coarse_hit"].mean()
             cells = [cell(path, recipe, *case) for case in cases]
-            table.append([recipe, *cells, f"{other:.0%}", f"{ours.seconds.max():.0f}"])
+            sampling = ours.groupby(["seed", "wrong"]).samples.max()
+            extra = f"{other:.0%}", f"{sampling.sum()}/{len(sampling)}", f"{ours.seconds.max():.0f}"
+            table.append([recipe, *cells, *extra])
     names = [f"{v.title()}, {'10% wrong' if w else 'clean'}" for v, w in cases]
-    print_table([path, *names, "Fine" if path == "plain" else "Coarse", "Slowest (s)"], table)
+    other = "Fine" if path == "plain" else "Coarse"
+    print_table([path, *names, other, "Sample", "Slowest (s)"], table)
 
 for suite in ("baselines", "ablations", "off-policy", "labels"):
     cases = dict.fromkeys((run.path, run.recipe, run.variant, run.wrong) for run in SUITES[suite])
     cases = [case for case in cases if case in groups and groups[case].seed.nunique() == 3]
     table = [[p, r, v, f"{w:.0%}", cell(p, r, v, w), cell(p, r, "ours", w)] for p, r, v, w in cases]
     print_table(["Path", "Recipe", suite, "Wrong labels", "Variant", "Ours"], table)
+
+table = []
+for recipe in ("hopper", "walker2d"):
+    chain, ratios = chain_of(recipe), []
+    for seed in SEEDS[:3]:
+        clips = corpus(recipe, seed)[0]
+        first = set(list(dict.fromkeys(c.episode for c in clips))[: chain.recipe.corpus.episodes])
+        narrow, wide = chain.truth(clips[[c.episode in first for c in clips]]), chain.truth(clips)
+        ratios.append(
+            {name: f"{wide.range(name) / narrow.range(name):.2f}" for name in chain.measures}
+        )
+    table += [[recipe, name, ", ".join(column)] for name, column in pd.DataFrame(ratios).items()]
+print_table(["Recipe", "Attribute", "Range after widening / before, by seed"], table)
 
 plain = rows[rows.path == "plain"]
 bands = pd.cut(

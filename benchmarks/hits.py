@@ -50,7 +50,6 @@ VARIANTS = {
     "usual reward": {"reward": TrackingReward()},
     "steady noise": {"settings": {"noise": [0.15, 0.15]}},
     "slow critic": {"settings": {"critic_rate": 1.0}},
-    "no trials": {"keep_best": False},
 }
 
 
@@ -70,34 +69,33 @@ class Run(NamedTuple):
 
 
 def runs(path, recipes, variants=("ours",), wrong=(0.0,), targets=1):
-    cases = product(SEEDS[:3], range(targets), recipes, variants, wrong)
+    cases = product(wrong, recipes, variants, SEEDS[:3], range(targets))
     # HalfCheetah's first seed led to a change in the reward, so it no longer counts as unseen.
     later = {"half-cheetah": 1} if path == "plain" else {}
-    return [Run(path, r, v, w, seed + later.get(r, 0), t) for seed, t, r, v, w in cases]
+    return [Run(path, r, v, w, seed + later.get(r, 0), t) for w, r, v, seed, t in cases]
 
 
 BOTH = (0.0, 0.1)
 LANE = ["lane-change"]
 SUITES = {
     "train": runs("train", MAIN, wrong=BOTH) + runs("train", NOISY),
-    "plain": runs("plain", MAIN, wrong=BOTH) + runs("plain", NOISY),
+    "plain": runs("plain", MAIN, wrong=BOTH),
     "clones": runs("train", (*MAIN, *NOISY, *UNTOUCHED), ["clone"]),
     "untouched": runs("train", UNTOUCHED, wrong=BOTH) + runs("plain", UNTOUCHED, wrong=BOTH),
-    "baselines": runs("plain", PAIR, ["global", "ceiling"])
-    + runs("train", PAIR, ["global", "ceiling"])
+    "baselines": runs("plain", PAIR, ["global"])
+    + runs("plain", ["pendulum"], ["ceiling", "3x"])
+    + runs("train", ["pendulum"], ["global", "ceiling"])
     + runs("plain", LANE, ["global"], [0.1])
     + runs("train", LANE, ["global"], [0.1])
-    + runs("plain", PAIR, ["3x"])
-    + runs("train", ["pendulum"], ["3x"]),
+    + runs("train", LANE, ["3x"]),
     "labels": runs("plain", LANE, [f"{n} labels" for n in (25, 50, 100, 400)], [0.1])
     + runs("plain", LANE, ["50 refined"], [0.1]),
-    "ablations": runs("plain", PAIR, ["no evidence", "states only"])
-    + runs("plain", ["walker"], ["no advance"])
+    "ablations": runs("plain", ["pendulum"], ["no evidence", "states only"])
+    + runs("train", ["reacher"], ["no own noise"])
+    + runs("plain", ["walker"], ["no advance", "no evidence"])
     + runs("plain", ["half-cheetah"], ["no settling"])
     + runs("plain", ["walker2d"], ["no pay ahead"])
-    + runs("train", ["walker"], ["steady noise", "usual reward", "slow critic"])
-    + runs("train", ["reacher"], ["no own noise"])
-    + runs("train", ["walker2d"], ["no trials"]),
+    + runs("train", ["walker"], ["steady noise", "usual reward", "slow critic"]),
     "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
     + runs("plain", ["cart-pole"], ["dqn"]),
 }
@@ -123,9 +121,18 @@ def setup_of(run, chain, clips):
     return with_true_model(setup) if run.variant == "ceiling" else setup
 
 
+def same(model, other):
+    """Wrong labels often leave the fit as it was, and a seeded run would then repeat itself."""
+    return not any(name.startswith("global/") for name in model.extras) and np.allclose(
+        model.reference_scores, other.reference_scores, rtol=0, atol=1e-9
+    )
+
+
 def result_of(run):
     chain, (clips, held_out) = chain_of(run.recipe), corpus(run.recipe, run.seed)
-    setup = setup_of(run, chain, clips)
+    setup, clean = setup_of(run, chain, clips), run._replace(wrong=0.0)
+    if run.wrong and clean.file.exists() and same(setup.model, setup_of(clean, chain, clips).model):
+        return clean.file.read_bytes()
     order = np.resize(np.random.default_rng(run.seed).permutation(len(held_out)), TARGETS)
     targets = {number: setup.truth.target_like(held_out[i]) for number, i in enumerate(order)}
     plain = run.path == "plain"

@@ -43,11 +43,12 @@ def modes():
 
 
 def workers():
-    """Jobs of over 30 s. Starting the workers and writing the report count; Ray's nodes are up."""
+    """Six jobs of over 30 s. Starting the workers and writing the report count; Ray's nodes are up."""
     from cluster import ray_cluster
 
-    run = partial(timed, grid=1, seeds=SEEDS[:2], mode="fresh", steps=900_000)
-    one, two = run(workers=1)[0], run(workers=2)[0]
+    run = partial(timed, grid=1, seeds=SEEDS[:6], mode="fresh", steps=800_000)
+    (one, table), two = run(workers=1), run(workers=2)[0]
+    print(f"The shortest job took {table.seconds.min():.1f} s.")
     with ray_cluster(cores=2) as (address, variables):
         os.environ.update(variables)
         on_ray = run(ray=address)[0]

@@ -96,8 +96,17 @@ def test_a_recipe_can_train_one_agent_from_its_corpus(command):
     assert rba_gym.Agent.load("runs/own/agent-any.rba").target is None
 
 
+def test_evaluate_says_what_finishing_is_and_takes_an_environment(command):
+    assert "such as --target sharpness=0.8" in command("evaluate lane-change")
+    assert "module:Name-v0" in command("evaluate lane-change --env Mine-v0")
+    report = command("evaluate lane-change --target gap=0.5 --env rba_gym:LaneChange-v0")
+    assert "To finish is to succeed at the task" in report
+
+
 def test_collect_takes_an_id(command):
-    command("collect CartPole-v1 --episodes 3 --noise 0.1 --out new/clips.rba")
+    report = command("collect CartPole-v1 --episodes 3 --noise 0.1 --out new/clips.rba")
+    assert "of random play" in report
+    assert "Of 3 episodes, 3 terminated." in report
     assert len(rba_gym.Clips.load("new/clips.rba")) == 3
 
 

@@ -167,6 +167,14 @@ def test_random_labels_get_a_warning_and_chance_agreement(rng):
     assert model.report["x"].agreement < 0.62
 
 
+def test_a_corpus_of_failures_and_a_measure_of_many_numbers_are_named():
+    clips = waves(40, 0).judged(lambda clip: False)
+    with pytest.warns(UserWarning, match="Every clip is from an episode that failed"):
+        fitted(clips, MEASURES["mean"])
+    with pytest.raises(ValueError, match=r"'x' is an array of shape \(31,\).*one number"):
+        fitted(clips, lambda clip: clip.observations[:, 0])
+
+
 def test_a_single_label_is_enough_to_fit():
     clips = waves(2, 0)
     with pytest.warns(UserWarning, match="too few labels"):

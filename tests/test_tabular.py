@@ -61,7 +61,7 @@ def test_a_policy_that_never_ends_is_an_error_only_without_a_discount(student):
 
 
 @pytest.mark.parametrize("gamma", [0.95, 1.0])
-@pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "Taxi-v4"])
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "Taxi"])
 def test_toy_text_optima_are_the_values_of_their_own_policies(name, gamma):
     mdp = FiniteMDP.of(gym.make(name))
     by_values, by_policies = (solve(mdp, gamma) for solve in SOLVERS)

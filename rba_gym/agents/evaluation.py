@@ -13,7 +13,7 @@ from rba_gym.arrays import Array
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.labellers import Measure
+from rba_gym.data.labellers import Measure, measured
 
 if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent
@@ -38,7 +38,9 @@ class Truth:
         reference: Clips,
         success: Callable[[Clip], bool] | None = None,
     ) -> "Truth":
-        values = {name: np.array([f(clip) for clip in reference]) for name, f in measures.items()}
+        values = {
+            x: np.array([measured(measures, x, clip) for clip in reference]) for x in measures
+        }
         return cls(measures, values, success)
 
     def wanted(self, name: str, strength: float) -> float:
@@ -112,6 +114,8 @@ def evaluate(
     seed: int = JUDGING_SEED,
 ) -> pd.DataFrame:
     """Play `episodes` at each target: `judge`'s rows, with the target's number in `target`."""
+    if not isinstance(truth, Truth | None):
+        raise TypeError("Give the truth as rba_gym.Truth.of(measures, the model's clips).")
     listed = targets if isinstance(targets, Sequence) else [targets]
     resolved = [agent.resolve(target, warn=True) for target in listed]
     asked = [target for target in resolved for _ in range(episodes)]

@@ -21,7 +21,7 @@ def make_vec_env(env: EnvSource, count: int) -> VecEnv:
             "Training runs several environments. Give an id or a function that makes one."
         )
     try:
-        return DummyVecEnv([lambda: _KeepsLastObservation(make_env(env))] * count)
+        return _LeanVecEnv([lambda: make_env(env)] * count)
     except NotImplementedError as error:
         raise ValueError(
             f"SB3 cannot step this environment: {error} Wrap it in FlattenObservation before you "
@@ -92,9 +92,17 @@ class WithoutFuture(VecEnvWrapper):
         return observations, rewards, dones, infos
 
 
-class _KeepsLastObservation(gym.Wrapper[Any, Any, Any, Any]):
-    """SB3 resets before it hands that on, and an environment may reuse its array."""
+class _LeanVecEnv(DummyVecEnv):
+    """Copies only an episode's last observation, and does so before a reset can reuse its array."""
 
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        return (copy.deepcopy(result[0]), *result[1:]) if result[2] or result[3] else result
+    def step_wait(self) -> Any:
+        infos = []
+        for row, (env, action) in enumerate(zip(self.envs, self.actions, strict=True)):
+            observation, reward, terminated, truncated, info = env.step(action)
+            self.buf_rews[row], self.buf_dones[row] = reward, terminated or truncated
+            infos.append({**info, "TimeLimit.truncated": truncated and not terminated})
+            if terminated or truncated:
+                infos[row]["terminal_observation"] = copy.deepcopy(observation)
+                observation, self.reset_infos[row] = env.reset()
+            self._save_obs(row, observation)
+        return self._obs_from_buf(), self.buf_rews.copy(), self.buf_dones.copy(), infos

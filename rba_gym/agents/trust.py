@@ -59,7 +59,10 @@ class Verdict:
     def __str__(self) -> str:
         if self.trusted:
             return "Trust it: it finishes, is on target by the model, and stays near the corpus."
-        return f"Doubt it: {'; '.join(self.doubts)}."
+        return (
+            f"Doubt it: {'; '.join(self.doubts)}. Train from the clips or for longer, ask for a "
+            "target nearer to them, or label the agent's own clips."
+        )
 
 
 def verdict(results: pd.DataFrame) -> Verdict:

@@ -52,6 +52,12 @@ def fit(
     _check(inputs, clips, labels, reference)
     if unknown := set(descriptions or ()) - set(labels.attributes):
         raise ValueError(f"{sorted(unknown)} have descriptions but no labels. Check the names.")
+    if all(clip.failed for clip in clips):
+        warnings.warn(
+            "Every clip is from an episode that failed, so nothing shows an agent how to do the "
+            "task. Record a policy that succeeds, or use `grow`.",
+            stacklevel=2,
+        )
     rng = np.random.default_rng(seed)
     named = inputs
     if any(part.is_image for part in inputs.observations.fields):

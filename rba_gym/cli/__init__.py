@@ -5,6 +5,7 @@ import sys
 import warnings
 
 from gymnasium.error import Error as GymnasiumError
+from gymnasium.error import NameNotFound
 
 from rba_gym.cli import commands, interactive  # noqa: F401  Each adds its commands.
 from rba_gym.cli.options import app
@@ -17,5 +18,7 @@ def main() -> None:
     try:
         with show_progress():
             app(prog_name="rba-gym")
+    except NameNotFound as error:
+        sys.exit(f"Error: {error} If your own module registers it, write its id as module:Name-v0.")
     except (ValueError, OSError, ModuleNotFoundError, GymnasiumError) as error:
         sys.exit(f"Error: {error}")

@@ -9,12 +9,13 @@ from typer import Argument, Option
 import rba_gym
 from rba_gym.cli.arguments import (
     check_output,
+    environment,
     listed,
     parse_target,
     read_clips_and_labels,
     recipe_chain,
 )
-from rba_gym.cli.display import say, show_model, show_results, show_sweep, show_verdict
+from rba_gym.cli.display import say, show_corpus, show_model, show_results, show_sweep, show_verdict
 from rba_gym.cli.options import File, Folder, Seed, Source, Steps, TargetText, app
 from rba_gym.recipes import is_recipe
 
@@ -56,7 +57,9 @@ def collect(
         options |= {"seed": seed, "trust_checkpoints": trust_checkpoints}
         clips = rba_gym.collect(source, policy, **options)
     clips.save(out)
-    say(f"Wrote {len(clips)} clips to {out}")
+    played = "" if policy or is_recipe(source) else " of random play"
+    say(f"Wrote {len(clips)} clips{played} to {out}")
+    show_corpus(clips)
     if labels:
         chain.label(clips, seed).write_csv(labels)
         say(f"Wrote simulated labels to {labels}")
@@ -152,6 +155,7 @@ def train(
 def evaluate(
     agent: Annotated[str, Argument(help="An agent from `train`, or a shipped agent's name.")],
     target: TargetText = None,
+    env: Annotated[str | None, Option(help="An id or a recipe, instead of the agent's.")] = None,
     recipe: Annotated[Path | None, Option(help="Judge by this recipe's true attributes.")] = None,
     clips: Annotated[Path | None, Option(help="With --recipe: the model's clips.")] = None,
     episodes: Annotated[int, Option(min=1, help="How many to judge.")] = 10,
@@ -171,14 +175,24 @@ def evaluate(
     if ask and ask.exists():
         raise ValueError(f"{str(ask)!r} exists, and may hold answers. Name a new folder.")
     chain = recipe_chain(recipe) if recipe else None
-    loaded, truth = rba_gym.Agent.load(agent, chain.env if chain else None), None
+    loaded, truth = rba_gym.Agent.load(agent, chain.env if chain else environment(env)), None
+    if not (target or loaded.target):
+        example = f"--target {loaded.model.attributes[0]}=0.8"
+        raise ValueError(f"This agent takes any target. Give one, such as {example}.")
     if chain and clips:
         truth = chain.truth(rba_gym.Clips.load(clips), loaded.model)
     targets = [loaded.resolve(parse_target(target), warn=True)] * episodes
     played = loaded.rollouts(targets, seed)
     results = judge(played, targets, loaded.model, truth).assign(target=0)
     show_results(results)
-    show_verdict(results)
+    reported = played[0].ending.success is not None or bool(truth and truth.success)
+    like_the_corpus = {
+        True: "terminate",
+        False: "last until the time limit",
+        None: "end either way",
+    }
+    usual = f"{like_the_corpus[loaded.model.timing.terminates]}, as the corpus's episodes do"
+    show_verdict(results, "succeed at the task" if reported else usual)
     if ask:
         write_questions(loaded.model, played, ask)
         say(f"Answer {ask / 'questions.csv'}, then add it and {ask / 'clips.rba'} to `fit`.")

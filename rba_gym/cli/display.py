@@ -1,5 +1,6 @@
 """Tables for the terminal. Names are the user's text, so nothing is read as markup."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -9,12 +10,23 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rba_gym.attributes.model import AttributeModel
+    from rba_gym.data.clips import Clips
 
 
 def say(message: str | Table) -> None:
     Console(markup=False, emoji=False, highlight=False).print(
         message, soft_wrap=isinstance(message, str)
     )
+
+
+def show_corpus(clips: "Clips") -> None:
+    endings = {clip.episode or clip.id: clip.ending for clip in clips if clip.ending}.values()
+    words: dict[bool | None, str] = {True: "succeeded", False: "failed"}
+    counts = Counter(
+        words.get(x.success, "terminated" if x.terminated else "reached the time limit")
+        for x in endings
+    )
+    say(f"Of {len(endings)} episodes, {', '.join(f'{n} {how}' for how, n in counts.items())}.")
 
 
 def show_model(model: "AttributeModel") -> None:
@@ -59,9 +71,10 @@ def show_sweep(results: "pd.DataFrame") -> None:
     say(table)
 
 
-def show_verdict(results: "pd.DataFrame") -> None:
+def show_verdict(results: "pd.DataFrame", finishing: str) -> None:
     from rba_gym.agents.trust import verdict
 
     miss, spread, outside = results[["estimated_miss", "disagreement", "outside"]].median()
     say(f"Estimated miss: {miss:.1%} of a range. Ensemble disagreement: {spread:.1%}.")
-    say(f"Steps outside the corpus: {outside:.0%}.\n{verdict(results)}")
+    say(f"Steps outside the corpus: {outside:.0%}. To finish is to {finishing}.")
+    say(f"{'Without the true values above: ' * ('coarse_hit' in results)}{verdict(results)}")

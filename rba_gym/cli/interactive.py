@@ -1,5 +1,6 @@
 """The commands that ask a person."""
 
+import shlex
 import threading
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -61,7 +62,9 @@ def steer(
     else:
         with Camera(loaded.env) as camera:
             steer_in_terminal(steering, camera, session.parent)
-    say(f"\n{steering.python()}")
+    target = ",".join(f"{name}={value:.3f}" for name, value in steering.target.items())
+    check = ["rba-gym", "evaluate", agent, "--target", target, *(["--env", env] if env else [])]
+    say(f"\nTo check this agent there: {shlex.join(check)}\nTo train another: {steering.python()}")
 
 
 def _serve(page: AbstractContextManager[str]) -> None:

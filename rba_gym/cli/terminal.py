@@ -26,7 +26,9 @@ def steer_in_terminal(steering: Steering, camera: Camera, out: Path) -> None:
             break
         if line.lower() in ("done", "quit", "exit", "q"):
             break
-        changed = bool(line) and _act_on(steering, line)
+        if asks_for_help := line.lower() in ("help", "?", ""):
+            say(_HELP.format(steering.model.attributes[0]))
+        changed = not asks_for_help and _act_on(steering, line)
 
 
 def _show_round(steering: Steering, camera: Camera, out: Path) -> None:

@@ -16,6 +16,17 @@ Question = tuple[str, str, str]
 _SMALLEST_STEP, _LARGEST_STEP, _SEARCHED = 0.05, 0.15, 200_000
 
 
+def measured(measures: Mapping[str, Measure], attribute: str, clip: Clip) -> float:
+    value = np.asarray(measures[attribute](clip), float)
+    if value.size != 1 or np.isnan(value):
+        found = "NaN" if value.size == 1 else f"an array of shape {value.shape}"
+        raise ValueError(
+            f"The measure of {attribute!r} is {found} for clip {clip.id!r}. It must return one "
+            "number, such as a mean over the steps."
+        )
+    return float(value.item())
+
+
 def random_questions(
     clips: Clips, attributes: Iterable[str], per_attribute: int, rng: np.random.Generator
 ) -> list[Question]:
@@ -107,9 +118,7 @@ class SimulatedLabeller:
         """Answer "a", "b" or "tie"."""
         if attribute not in self.measures:
             raise ValueError(f"Unknown attribute {attribute!r}. Known: {list(self.measures)}.")
-        lead = float(self.measures[attribute](a)) - float(self.measures[attribute](b))
-        if np.isnan(lead):
-            raise ValueError(f"The measure of {attribute!r} is NaN for clip {a.id!r} or {b.id!r}.")
+        lead = measured(self.measures, attribute, a) - measured(self.measures, attribute, b)
         self.asked[attribute] += 1
         if abs(lead) <= self.tie_margins[attribute]:
             return "tie"

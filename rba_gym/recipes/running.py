@@ -23,7 +23,10 @@ def run_recipe(
     """Collect, label, fit, then train and judge an agent for each of the recipe's targets."""
     recipe = chain.recipe
     if not recipe.training.targets:
-        raise ValueError("The recipe has no targets. List some under `training.targets`.")
+        raise ValueError(
+            "The recipe has no targets. Under [training], add a line like "
+            f"targets = [{{ {next(iter(recipe.attributes))} = 0.8 }}]"
+        )
     chain.training_options()
     earlier = _earlier_files(out)
     # An earlier run's results stay whole until this one's are.

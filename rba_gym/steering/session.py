@@ -100,7 +100,7 @@ class Steering:
             elif abs(wanted[column] - seen[column]) > _OUT_OF_REACH and not self._anchored:
                 got, asked = self.model.targets_at(np.array([seen, wanted]))
                 notes.append(
-                    f"A {name} of {asked[name]:.2f} is out of reach with the rest as they are. "
+                    f"The {name} of {asked[name]:.2f} is out of reach with the rest as they are. "
                     f"The nearest behaviour has {got[name]:.2f}."
                 )
         return notes
