@@ -43,7 +43,7 @@ def modes():
 
 
 def workers():
-    """Six jobs of over 30 s. Starting the workers and writing the report count; Ray's nodes are up."""
+    """Six jobs of over 30 s. Start-up and the report count, but Ray's nodes are already up."""
     from cluster import ray_cluster
 
     run = partial(timed, grid=1, seeds=SEEDS[:6], mode="fresh", steps=800_000)

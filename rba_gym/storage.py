@@ -42,17 +42,21 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder, whose files move into `folder` only once all of them are complete."""
+    """Yield an empty folder, whose files move into `folder` only once all of them are complete.
+
+    After a failure, whatever was finished stays in it, inside `folder`.
+    """
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix="unfinished-", dir=folder))
     try:
-        with tempfile.TemporaryDirectory(".partial", ".", folder) as stage:
-            yield Path(stage)
-            for file in Path(stage).iterdir():
-                file.replace(folder / file.name)
+        yield stage
+        for file in stage.iterdir():
+            file.replace(folder / file.name)
     finally:
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
+        for made in (stage, folder)[: 1 + is_new]:
+            if not any(made.iterdir()):
+                made.rmdir()
 
 
 def write_record(path: Path, record: Header) -> None:

@@ -87,7 +87,8 @@ def test_an_interrupted_run_leaves_the_earlier_results(command, monkeypatch):
     before = {path: path.read_bytes() for path in Path("runs/own").iterdir()}
     monkeypatch.setattr("rba_gym.recipes.running.evaluate", lambda *_, **__: int("a fault"))
     assert "a fault" in command("run own.toml --seed 1")
-    assert {path: path.read_bytes() for path in Path("runs/own").iterdir()} == before
+    assert {path: path.read_bytes() for path in before} == before
+    assert list(Path("runs/own").glob("unfinished-*/agent-0.rba"))
 
 
 def test_a_recipe_can_train_one_agent_from_its_corpus(command):

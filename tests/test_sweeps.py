@@ -37,6 +37,9 @@ def sweep(model, tmp_path):
 
 
 def test_an_edited_measure_is_another_setting():
+    reads_column = "lambda rows: sum(row[COLUMN] for row in rows)"
+    assert len({str(fingerprint(eval(reads_column, {"COLUMN": x}))) for x in (0, 1)}) == 2
+    assert fingerprint(lambda x: x in {0, 1}) != fingerprint(lambda x: x in {2, 3})
     assert (
         fingerprint(lambda x: x + 1) == fingerprint(lambda x: x + 1) != fingerprint(lambda x: x - 1)
     )

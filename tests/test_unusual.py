@@ -120,6 +120,12 @@ def test_an_environment_may_reuse_its_arrays_and_name_its_attributes_freely(mode
         np.testing.assert_allclose(rewards, single(Drift))
 
 
+def test_trials_end_in_an_environment_that_never_does(model):
+    endless = partial(Drift, 10**9)
+    agent = rba_gym.train(endless, model, TARGET, steps=16, settings=SMALL, keep_best=False)
+    assert len(agent.rollouts([TARGET], np.int64(3), limit=7)[0]) == 7
+
+
 def test_a_lambda_as_a_sampler_does_not_kill_the_workers(model):
     def make():
         return RBARewardWrapper(Drift(), model, lambda _: {"pace": 0.1}, observe_target=True)
@@ -146,6 +152,7 @@ def test_relabelling_remembers_failures_through_vec_normalize():
     "outer",
     [
         gym.wrappers.NormalizeObservation,
+        partial(gym.wrappers.TransformObservation, func=np.negative, observation_space=None),
         partial(gym.wrappers.RescaleAction, min_action=-1.0, max_action=1.0),
     ],
 )

@@ -90,13 +90,15 @@ class Agent:
         """Whole episodes, with the environment's own observations and rewards."""
         return self.rollouts([self.resolve(target, warn=True)] * episodes, seed)
 
-    def rollouts(self, targets: Sequence[Target], seed: int = 0) -> Clips:
-        """One episode for each target."""
+    def rollouts(self, targets: Sequence[Target], seed: int = 0, limit: int | None = None) -> Clips:
+        """One episode for each target, cut short at any `limit` on its steps."""
         observed = self.model if self.observes_target else None
         asked = [self.resolve(target) for target in targets]
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            return roll_out(lambda batch: self.predict(batch)[0], self.env, observed, asked, seed)
+            torch.default_generator.manual_seed(int(seed))
+            return roll_out(
+                lambda batch: self.predict(batch)[0], self.env, observed, asked, seed, limit
+            )
 
     def resolve(self, target: Target | None, warn: bool = False) -> dict[str, float]:
         """The target to pursue, if this agent can. It can `warn` if that is far from the corpus."""

@@ -106,7 +106,11 @@ def build_algorithm(
         if is_image_space(space) and sorted(space.shape or ())[1] >= SMALLEST_IMAGE
         else "MlpPolicy"
     )
-    if settings.get("clone_noise") and isinstance(venv.action_space, spaces.Box):
+    if (
+        algorithm == "ppo"
+        and settings.get("clone_noise")
+        and isinstance(venv.action_space, spaces.Box)
+    ):
         options.setdefault("policy", OwnNoisePolicy)
     options.setdefault("policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else plain)
     options.setdefault("device", "cpu")

@@ -90,11 +90,11 @@ def judge(
     if unknown := {name for target in targets for name in target} - set(truth.measures):
         raise ValueError(f"There is no true measure of {sorted(unknown)}. Add one to judge by.")
     worst = np.zeros(len(table))
-    for name, measure in truth.measures.items():
+    for name in truth.measures:
         asked = np.array([target.get(name, np.nan) for target in targets])
         wanted = np.quantile(truth.reference[name], np.nan_to_num(asked))
         wanted[np.isnan(asked)] = np.nan
-        achieved = np.array([measure(clip) for clip in episodes])
+        achieved = np.array([measured(truth.measures, name, clip) for clip in episodes])
         table[f"wanted/{name}"], table[f"achieved/{name}"] = wanted, achieved
         table[f"true_strength/{name}"] = truth.strengths(name, achieved)
         table[f"error/{name}"] = error = np.abs(achieved - wanted) / truth.range(name)

@@ -38,6 +38,8 @@ class Keeper:
         self._path = None if path is None else Path(path)
         self._best: dict[str, Array] = {}
         self._best_quality = -np.inf
+        # Without a time limit, a poor policy's episode may never end.
+        self._patience = max(int(20 * agent.model.timing.episode_steps[2]), 2_000)
         self._asked = Targets.of(agent.model, targets)
 
     def resume(self) -> bool:
@@ -46,8 +48,8 @@ class Keeper:
             return False
         if not _FORMAT.read(self._path, self._take_up):
             raise ValueError(
-                f"{str(self._path)!r} is from a run with other arguments. Repeat those, or give "
-                "another checkpoint path."
+                f"{str(self._path)!r} is from a run with other arguments or another version of "
+                "rba_gym. Repeat that run, or give another checkpoint path."
             )
         return True
 
@@ -114,7 +116,7 @@ class Keeper:
 
     def _trial(self, count: int) -> _Trial:
         model, targets = self._agent.model, self._targets[:count]
-        episodes = self._agent.rollouts(targets, self._seed)
+        episodes = self._agent.rollouts(targets, self._seed, self._patience)
         scores, finished = model.scores(episodes), model.timing.finished_each(episodes)
         misses = (Targets.of(model, targets).gaps(scores) ** 2).sum(axis=1)
         return _Trial(float(np.mean(finished / (1 + misses / _WIDTH**2))), scores, finished)

@@ -1,10 +1,11 @@
 """Bringing an off-policy agent's memory up to date after a change of target."""
 
+from itertools import takewhile
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import NormalizeObservation
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from rba_gym.agents.stepping import first_action
@@ -45,7 +46,10 @@ def relabel_replay_buffer(agent: OffPolicyAlgorithm) -> None:
     if not any("scorer" in vars(layer) for layer in layers(agent.env)):
         outermost = agent.env.unwrapped
         changed = (outermost.observation_space, outermost.action_space) != first.spaces
-        if changed or any(outermost.env_is_wrapped(NormalizeObservation)):
+        local = layers(vars(outermost).get("envs", [None])[0])
+        above = takewhile(lambda layer: "scorer" not in vars(layer), local)
+        changed |= any(isinstance(x, gym.ObservationWrapper | gym.ActionWrapper) for x in above)
+        if changed or any(outermost.env_is_wrapped(gym.wrappers.NormalizeObservation)):
             raise ValueError(_CHANGED)
     scorer = Scorer(first.model, targets, buffer.n_envs, *first.spaces, first.reward)
     before, after = (

@@ -26,6 +26,7 @@ def roll_out(
     observed: AttributeModel | None,
     targets: Sequence[Target],
     seed: int,
+    limit: int | None,
 ) -> Clips:
     """One episode for each target.
 
@@ -41,7 +42,7 @@ def roll_out(
         count = 1 if isinstance(env, gym.Env) else min(len(targets), _SIDE_BY_SIDE)
         worlds = [stack.enter_context(opened_env(env)) for _ in range(count)]
         for first in range(0, len(targets), count):
-            group = [Recording(*pair) for pair in zip(worlds, seeds[first:], strict=False)]
+            group = [Recording(*pair, limit) for pair in zip(worlds, seeds[first:], strict=False)]
             _play_together(predict, group, observed, targets[first : first + count])
             recordings += group
         return recorded_clips(recordings)

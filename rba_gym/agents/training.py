@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecMonitor
 from threadpoolctl import threadpool_limits
@@ -22,7 +23,8 @@ from rba_gym.attributes.hindsight import hindsight_goals
 from rba_gym.attributes.model import AttributeModel, ModelSource, Timing, load
 from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clips
-from rba_gym.data.environments import EnvSource
+from rba_gym.data.environments import EnvSource, opened_env
+from rba_gym.data.policies import is_continuous
 from rba_gym.extras import require
 from rba_gym.fingerprints import digest, fingerprint
 from rba_gym.rewards.protocol import RewardPlugin
@@ -78,7 +80,9 @@ def train(
         model.check_layouts("the clips", clips.observation_layout, clips.action_layout)
     cloned = clips if clips and clips.action_layout and algorithm != "dqn" else None
     fixed = None if target is None else checked_target(model, target)
-    chosen = full_settings(algorithm, settings, _cases(model.timing, cloned is not None))
+    with opened_env(env) as world:
+        cases = _cases(model.timing, world.action_space, cloned is not None)
+    chosen = full_settings(algorithm, settings, cases)
     name = ""
     if checkpoint:
         run = [model.uri, env, fixed, clips and clips.ids, steps, seed, algorithm, chosen, reward]
@@ -127,11 +131,11 @@ def train(
     return agent
 
 
-def _cases(timing: Timing, cloned: bool) -> list[str]:
+def _cases(timing: Timing, actions: Space[Any], cloned: bool) -> list[str]:
     """The sections of `defaults.toml` that apply."""
     cases = {
         "whole_episodes": timing.episodic,
-        "falls": timing.falls and not timing.episodic,
+        "falls": timing.falls and not timing.episodic and is_continuous(actions),
         "cloned": cloned,
         "cloned_ongoing": cloned and not timing.episodic,
     }

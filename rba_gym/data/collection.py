@@ -81,8 +81,8 @@ def collect(
 class Recording:
     """One episode, from its reset until `ending` is set."""
 
-    def __init__(self, env: gym.Env[Any, Any], seed: int) -> None:
-        self.env, self.seed = env, seed
+    def __init__(self, env: gym.Env[Any, Any], seed: int, limit: int | None = None) -> None:
+        self.env, self.seed, self._limit = env, seed, limit
         self.latest, _ = env.reset(seed=seed)
         self.observations: Any = [_kept(self.latest)]
         self.actions: Any = []
@@ -92,7 +92,7 @@ class Recording:
 
     def step(self, action: Any) -> None:
         step = len(self.actions)
-        if step == _MAX_EPISODE_STEPS:
+        if step == _MAX_EPISODE_STEPS and self._limit is None:
             raise ValueError(
                 f"An episode has not ended after {_MAX_EPISODE_STEPS} steps. Give the environment "
                 "a time limit, as in gym.make(id, max_episode_steps=1000)."
@@ -103,7 +103,7 @@ class Recording:
         for name, value in {"native_reward": float(reward), **info}.items():
             if isinstance(value, _SCALARS):
                 self._numbers[name][step] = float(value)
-        if terminated or truncated:
+        if terminated or truncated or step + 1 == self._limit:
             self.ending = Ending.of(step + 1, terminated, info.get(SUCCESS_KEY))
             # As arrays, finished episodes take a fraction of the memory.
             self.observations, self.actions = (

@@ -28,12 +28,13 @@ def run_recipe(
             f"targets = [{{ {next(iter(recipe.attributes))} = 0.8 }}]"
         )
     chain.training_options()
-    earlier = _earlier_files(out)
+    _earlier_files(out)
     # An earlier run's results stay whole until this one's are.
     with staged(out) as stage:
         results = _run(chain, stage, seed, on_model)
         files = _digests(stage)
         write_record(stage / _RECORD, {"recipe": recipe.model_dump(), "seed": seed, "files": files})
+        earlier = _earlier_files(out)  # Again, since the user may have edited some meanwhile.
     for name in earlier - files.keys():
         (out / name).unlink()
     return results

@@ -37,7 +37,8 @@ def claim_folder(out: Path, settings: Mapping[str, Any], axes: Mapping[str, Any]
         if changed and any(out.glob("*/*.rba")):
             raise ValueError(
                 f"{str(out)!r} holds a sweep with other {', '.join(changed)}. Repeat the settings "
-                f"in its {RECORD}, or choose another folder."
+                f"in its {RECORD}, with the rba_gym and Python that made it, or choose another "
+                "folder."
             )
     elif taken := [name for name in _OUTPUTS if (out / name).exists()]:
         raise ValueError(f"{str(out / taken[0])!r} is not from a sweep. Choose another folder.")

@@ -23,8 +23,9 @@ def sb3_reads(space: Space[Any], nested: bool = False) -> bool:
         return not nested and all(sb3_reads(part, True) for part in space.values())
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return not np.any(space.start) and len(space.shape or ()) < 2
-    if nested and space.dtype == np.uint8 and len(shape := space.shape or ()) == 3:
-        return sorted(shape)[1] >= SMALLEST_IMAGE
+    if nested and isinstance(space, spaces.Box) and len(space.shape) == 3:
+        is_image = space == spaces.Box(0, 255, space.shape, np.uint8)
+        return not is_image or sorted(space.shape)[1] >= SMALLEST_IMAGE
     return not isinstance(space, spaces.Tuple)
 
 
