@@ -29,7 +29,7 @@ STEPS = {  # Where they are not 400,000.
         "manipulator": 600_000,
         "half-cheetah": 600_000,
         "hopper": 1_300_000,
-        "walker2d": 600_000,
+        "walker2d": 1_300_000,
         "cart-pole": 150_000,
         "swimmer": 200_000,
     },
@@ -45,7 +45,8 @@ VARIANTS = {
     "dqn": {"algorithm": "dqn"},
     "no evidence": {"reward": TrackingReward(tolerance=1e9)},
     "no advance": {"reward": TrackingReward(advance=0)},
-    "no pay ahead": {"reward": TrackingReward(0.6, 20, from_scratch=False)},
+    "600k steps": {"steps": 600_000},
+    "600k, no pay ahead": {"steps": 600_000, "reward": TrackingReward(0.6, 20, from_scratch=False)},
     "no own noise": {"settings": {"clone_noise": False}},
     "usual reward": {"reward": TrackingReward()},
     "steady noise": {"settings": {"noise": [0.15, 0.15]}},
@@ -94,7 +95,7 @@ SUITES = {
     + runs("train", ["reacher"], ["no own noise"])
     + runs("plain", ["walker"], ["no advance", "no evidence"])
     + runs("plain", ["half-cheetah"], ["no settling"])
-    + runs("plain", ["walker2d"], ["no pay ahead"])
+    + runs("plain", ["walker2d"], ["600k steps", "600k, no pay ahead"])
     + runs("train", ["walker"], ["steady noise", "usual reward", "slow critic"]),
     "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
     + runs("plain", ["cart-pole"], ["dqn"]),

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.stats import percentileofscore
 
 from rba_gym.agents.trust import warning_signs
 from rba_gym.arrays import Array
@@ -52,7 +51,9 @@ class Truth:
 
     def strengths(self, name: str, values: Array) -> Array:
         """The ranks of true values among the reference clips."""
-        return np.asarray(percentileofscore(self.reference[name], values, "mean")) / 100
+        ranked = np.sort(self.reference[name])
+        below, up_to = (ranked.searchsorted(values, side) for side in ("left", "right"))
+        return np.asarray((below + up_to) * (50 / len(ranked))) / 100
 
     def target_like(self, clip: Clip) -> dict[str, float]:
         """The target that stands for this clip's true values."""
