@@ -12,6 +12,9 @@ from rba_gym.progress import progress_bar
 
 Layers = dict[str, Any]
 """w0, b0, w1, w2, and `target`: the first layer's weights on the encoded target."""
+_ADAM: Any = dict(
+    beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False, fused=True
+)
 
 
 def encode_targets(values: Array, free: Array) -> Array:
@@ -79,8 +82,8 @@ def starting_layers(sizes: tuple[int, int, int, int], rng: np.random.Generator) 
 def trainable(arrays: Layers, device: str = "cpu") -> Layers:
     import torch
 
-    return {
-        k: torch.tensor(v, dtype=torch.float32, device=device, requires_grad=True)
+    return {  # Copied into C order, since fused Adam pairs entries by their place in memory.
+        k: torch.tensor(v.copy(), dtype=torch.float32, device=device, requires_grad=True)
         for k, v in arrays.items()
     }
 
@@ -106,15 +109,22 @@ def minimise(
     """Adam on some tensors, at a rate that rises briefly and then falls to zero."""
     import torch
     from threadpoolctl import threadpool_limits
+    from torch.optim.adam import adam  # The class would import torch's compiler, in a second.
 
-    optimiser = torch.optim.Adam(parameters, rate, fused=True)
+    tensors = list(parameters)
+    state = [(x, torch.zeros_like(x), torch.zeros_like(x), x.new_zeros(())) for x in tensors]
     # One thread is faster at this size, and more can hang in a forked worker.
     with threadpool_limits(1), torch.enable_grad(), progress_bar(description, steps) as advance:
         for step in range(steps):
-            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 20, 1 - step / steps)
-            loss().backward()
-            optimiser.step()
-            optimiser.zero_grad()
+            slopes = torch.autograd.grad(loss(), tensors, allow_unused=True)
+            used = (
+                (x.data, slope.contiguous(), *rest)
+                for slope, (x, *rest) in zip(slopes, state, strict=True)
+                if slope is not None
+            )
+            values, gradients, means, squares, counts = map(list, zip(*used, strict=True))
+            now = rate * min((step + 1) / 20, 1 - step / steps)
+            adam(values, gradients, means, squares, [], counts, lr=now, **_ADAM)
             advance(1)
 
 

@@ -12,6 +12,7 @@ from scipy.sparse import csgraph, linalg
 from rba_gym.arrays import Array
 from rba_gym.tabular.mdp import FiniteMDP, MDPSource
 
+_LOOK_AHEAD = 60
 _DIRECT_STATES = 1_000
 _TIE = 1e-9
 
@@ -93,7 +94,10 @@ def policy_iteration(source: MDPSource, gamma: float = 1.0) -> Solution:
         better = q.max(axis=1) > v + _TIE * max(1.0, np.abs(v).max())
         if not better.any():
             return solution
-        policy = np.where(better, q.argmax(axis=1), policy)
+        # A sweep costs a hundredth of a solve, and looking further ahead saves most of the solves.
+        for _ in range(_LOOK_AHEAD if gamma < 1 else 0):
+            q = _backup(mdp, np.maximum.reduce(list(q.T)), gamma)
+        policy = np.where(better | (gamma < 1), q.argmax(axis=1), policy)
 
 
 def solve(system: Any, rhs: Array) -> Array:
