@@ -48,7 +48,6 @@ VARIANTS = {
     "600k steps": {"steps": 600_000},
     "600k, no pay ahead": {"steps": 600_000, "reward": TrackingReward(0.6, 20, from_scratch=False)},
     "no own noise": {"settings": {"clone_noise": False}},
-    "usual reward": {"reward": TrackingReward()},
     "steady noise": {"settings": {"noise": [0.15, 0.15]}},
     "slow critic": {"settings": {"critic_rate": 1.0}},
 }
@@ -93,10 +92,10 @@ SUITES = {
     + runs("plain", LANE, ["50 refined"], [0.1]),
     "ablations": runs("plain", ["pendulum"], ["no evidence", "states only"])
     + runs("train", ["reacher"], ["no own noise"])
-    + runs("plain", ["walker"], ["no advance", "no evidence"])
+    + runs("plain", ["walker"], ["no advance"])
     + runs("plain", ["half-cheetah"], ["no settling"])
     + runs("plain", ["walker2d"], ["600k steps", "600k, no pay ahead"])
-    + runs("train", ["walker"], ["steady noise", "usual reward", "slow critic"]),
+    + runs("train", ["walker"], ["steady noise", "slow critic"]),
     "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
     + runs("plain", ["cart-pole"], ["dqn"]),
 }

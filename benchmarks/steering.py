@@ -17,7 +17,7 @@ from common import SEEDS, STORE, TASKS, chain_of, corpus, print_table
 from rba_gym import Library, RBARewardWrapper, Steering
 from rba_gym.rewards import distil_global, fit_local
 from rba_gym.rewards.preference import Ensemble
-from rba_gym.rewards.steps import Steps
+from rba_gym.rewards.steps import SampledSteps
 from rba_gym.sweeps.runner import run_missing
 
 USERS, ROUNDS, QUERIES, STEPS = 50, 30, 10, 400_000
@@ -181,7 +181,7 @@ def results_of(name, method, seed):
         return [User(task, n, TOLERANCES[name][precision], **manner) for n in range(USERS)]
 
     if method == "PbRL":
-        steps = Steps.of(task.model, task.library, 12, np.random.default_rng(seed))
+        steps = SampledSteps.of(task.model, task.library, 12, np.random.default_rng(seed))
         values = np.array([task.values(clip) for clip in task.library])
         both = [pbrl(pair, steps, values) for pair in zip(users(0), users(1), strict=True)]
         return json.dumps(dict(enumerate(zip(*both, strict=True)))).encode()
