@@ -16,7 +16,7 @@ from common import SEEDS, STORE, TASKS, chain_of, corpus, print_table
 
 from rba_gym import Library, RBARewardWrapper, Steering
 from rba_gym.rewards import distil_global, fit_local
-from rba_gym.rewards.preference import Ensemble
+from rba_gym.rewards.preference import RewardEnsemble
 from rba_gym.rewards.steps import SampledSteps
 from rba_gym.sweeps.runner import run_missing
 
@@ -145,7 +145,7 @@ def floor(user):
 def pbrl(users, steps, values):
     """One run serves a user at both precisions: which clip is nearer does not depend on it."""
     rng, everyone = users[0].rng, np.arange(len(values))
-    ensemble, pairs, results = Ensemble(steps.width, rng), np.zeros((0, 2), int), {}
+    ensemble, pairs, results = RewardEnsemble(steps.width, rng), np.zeros((0, 2), int), {}
     distances = np.linalg.norm(values - users[0].wanted, axis=1)
     for rounds in range(1, ROUNDS + 1):
         pairs = np.vstack([pairs, ensemble.most_disputed(steps, everyone, QUERIES)])
