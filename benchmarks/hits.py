@@ -91,9 +91,11 @@ SUITES = {
     "labels": runs("plain", LANE, [f"{n} labels" for n in (25, 50, 100, 400)], [0.1])
     + runs("plain", LANE, ["50 refined"], [0.1]),
     "ablations": runs("plain", ["pendulum"], ["no evidence", "states only"])
+    + runs("plain", LANE, ["no evidence"])
     + runs("train", ["reacher"], ["no own noise"])
     + runs("plain", ["walker"], ["no advance"])
     + runs("plain", ["half-cheetah"], ["no settling"])
+    + runs("train", ["half-cheetah"], ["no settling"])
     + runs("plain", ["walker2d"], ["600k steps", "600k, no pay ahead"])
     + runs("train", ["walker"], ["steady noise", "slow critic"]),
     "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
