@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rba_gym.envs import register_environments
+from rba_gym.garbage import rarely_collected
 
 if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent as Agent
@@ -74,7 +75,8 @@ __all__ = [name for name, home in _HOMES.items() if not home.startswith("app.")]
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rba_gym' has no attribute {name!r}")
-    return getattr(import_module(f"rba_gym.{_HOMES[name]}"), name)
+    with rarely_collected():
+        return getattr(import_module(f"rba_gym.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -16,6 +16,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
 from rba_gym.extras import require
+from rba_gym.garbage import rarely_collected
 from rba_gym.progress import progress_bar, show_progress
 from rba_gym.storage import atomic_write
 
@@ -49,7 +50,7 @@ def run_missing(jobs: Jobs, workers: int = -1, ray: str | None = None) -> dict[P
 
 def _attempt(job: Callable[..., bytes], *arguments: Any) -> bytes | str:
     try:
-        with show_progress(False):
+        with show_progress(False), rarely_collected():
             return job(*arguments)
     except Exception:
         return traceback.format_exc()
