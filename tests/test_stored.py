@@ -1,15 +1,18 @@
 """A file of each released format, which every later release must open. Never rewrite one."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import pace
+from toys import TARGET, pace
 
 import rba_gym
+from rba_gym.recipes.chain import Chain
 from rba_gym.recipes.schema import Recipe
 from rba_gym.storage import read_record
 from rba_gym.sweeps.job import Result
+from rba_gym.sweeps.setups import recipe_setups
 
 STORED = Path(__file__).with_name("stored")
 
@@ -37,12 +40,33 @@ def test_version_2_agent():
     assert fast > slow + 0.5
 
 
-def test_version_1_labels_recipe_and_sweep_record():
+def test_version_1_labels_recipe_and_records():
     assert rba_gym.Labels.read_csv(STORED / "labels-1.csv").attributes == ("pace", "lateral")
     assert Recipe.load(STORED / "recipe-1.toml").widening.labels == 60
     assert read_record(STORED / "sweep-1.json", ["axes"])["settings"]["mode"] == "conditioned"
+    assert "agent-0.rba" in read_record(STORED / "run-1.json", ["files"])["files"]
 
 
 def test_version_1_sweep_job():
     table = Result.load(STORED / "sweep-job-1.rba").table
     assert table[["asked/pace", "finished", "steps"]].to_numpy().tolist() == [[0.5, 1, 20]]
+
+
+def test_version_1_sweep_setup(tmp_path):
+    shutil.copy(STORED / "sweep-setup-1.rba", tmp_path / "seed-0.rba")
+    chain = Chain(Recipe.load(Path(__file__).parents[1] / "envs" / "pendulum.toml"))
+    setup = recipe_setups(chain, [0], tmp_path, 1, None)[0]
+    assert (len(setup.clips), setup.model.attributes) == (8, ("speed",))
+
+
+def test_version_1_checkpoint(tmp_path, monkeypatch):
+    path = shutil.copy(STORED / "checkpoint-1.rba", tmp_path)
+    # The run's name also covers SB3's defaults, which may change while the format does not.
+    monkeypatch.setattr("rba_gym.agents.training.digest", lambda _: "8bd0ea3e88e53524")
+    options = {"settings": {"policy_kwargs": {"net_arch": [4]}}, "keep_best": False}
+    model = STORED / "model-2.rba"
+    agent = rba_gym.train("Drift-v0", model, TARGET, steps=32, checkpoint=path, **options)
+    assert [steps for steps, _ in agent.curve] == [0, 8, 16, 24, 32]
+    with np.load(STORED / "checkpoint-1.rba") as stored:
+        weights = stored["latest/policy/action_net.weight"]
+    np.testing.assert_array_equal(agent.state()["policy/action_net.weight"], weights)
