@@ -95,9 +95,10 @@ SUITES = {
     + runs("train", ["reacher"], ["no own noise"])
     + runs("plain", ["walker"], ["no advance"])
     + runs("plain", ["half-cheetah"], ["no settling"])
-    + runs("train", ["half-cheetah"], ["no settling"])
+    + runs("train", ["half-cheetah", "hopper", "walker2d"], ["no settling"])
     + runs("plain", ["walker2d"], ["600k steps", "600k, no pay ahead"])
-    + runs("train", ["walker"], ["steady noise", "slow critic"]),
+    + runs("train", ["walker"], ["steady noise", "slow critic"])
+    + runs("train", ["lane-change", "pendulum", "half-cheetah"], ["slow critic"]),
     "off-policy": runs("plain", ["pendulum"], ["sac", "td3"])
     + runs("plain", ["cart-pole"], ["dqn"]),
 }

@@ -141,13 +141,17 @@ class Format:
             return build(header, {key: archive[key] for key in header["arrays"]})
 
     @contextmanager
-    def blaming(self, source: FilePath | bytes) -> Iterator[None]:
-        """Report whatever goes wrong in making sense of a file as damage to that file."""
+    def blaming(self, source: FilePath | bytes, suspect: str = "") -> Iterator[None]:
+        """Report a failure to make sense of a file as damage to it, or as a likelier `suspect`."""
         try:
             yield
-        except _WrongFormat:
+        except (_WrongFormat, ImportError):
             raise
         except Exception as error:
+            if isinstance(error, MemoryError):
+                suspect = "too large for this machine's memory"
+            if suspect:  # The remedy may be to delete a file, and this one may be whole.
+                raise ValueError(f"{_named(source)} is {suspect}, or damaged ({error}).") from error
             raise ValueError(
                 f"{_named(source)} is truncated, damaged or not an rba_gym {self.kind} file "
                 f"({error}). {self.remedy}"

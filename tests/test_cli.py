@@ -159,6 +159,15 @@ def test_every_recipe_resolves(path, tmp_path, monkeypatch):
     assert chain.recipe.training.targets
 
 
+def test_a_recipes_file_runs_once_however_often_it_is_named(command):
+    Path("mine.py").write_text("def pace(clip):\n    return 1.0\n")
+    Path("own.toml").write_text(
+        OWN_RECIPE.replace("[corpus]", 'success = "mine.py:pace"\n[corpus]')
+    )
+    chain = Chain(Recipe.load("own.toml"))
+    assert chain.success is chain.measures["[red]pace"]
+
+
 def test_the_demo_is_the_pendulum_recipe():
     packaged = Path(rba_gym.__file__).parent / "cli" / "demo.toml"
     assert packaged.read_text("utf-8") == (RECIPES / "pendulum.toml").read_text("utf-8")

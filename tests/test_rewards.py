@@ -55,14 +55,16 @@ def test_the_right_average_by_unseen_means_pays_less(model, clips):
     assert 0 < shaking.sum() < 0.5 * play(env, steady(x, y))[0].sum()
 
 
-def test_an_ongoing_reward_does_not_pay_for_putting_off_success(model):
+@pytest.mark.parametrize(("told", "gamma"), [(None, 0.99), (0.9, 0.9), (1.0, 1.0)])
+def test_an_ongoing_reward_pays_success_neither_to_hurry_nor_to_stall(model, told, gamma):
     class Arriving(Drift):
         def step(self, action):
             observation, reward, _, over, _ = super().step(action)
             return observation, reward, over, False, {"is_success": over}
 
-    envs = (RBARewardWrapper(env, model, TARGET) for env in (Arriving(10), Drift(1000)))
-    arriving, stalling = (discounted_return(play(env, steady(1, -0.5))[0], 0.99) for env in envs)
+    reward, endless = TrackingReward(discount=told), Drift(20 if gamma == 1 else 1000)
+    envs = (RBARewardWrapper(env, model, TARGET, reward) for env in (Arriving(10), endless))
+    arriving, stalling = (discounted_return(play(env, steady(1, -0.5))[0], gamma) for env in envs)
     assert arriving == pytest.approx(stalling, rel=0.1)
 
 

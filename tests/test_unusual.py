@@ -42,6 +42,8 @@ def fitted_on(env):
         (BOX, spaces.MultiBinary(3), "ppo"),
         (spaces.Dict({"a": BOX, "b": spaces.Discrete(3)}), spaces.Discrete(2), "dqn"),
         (spaces.Dict({"a": BOX, "b": spaces.Discrete(3, start=1)}), BOX, "ppo"),
+        (spaces.Dict(a=spaces.Dict(b=BOX), c=spaces.Tuple((BOX, spaces.Discrete(2)))), BOX, "ppo"),
+        (spaces.Tuple((spaces.Dict(a=BOX), BOX)), spaces.Discrete(2), "dqn"),
         (spaces.MultiDiscrete([[2, 3], [2, 2]]), BOX, "ppo"),
         (spaces.Box(0, 255, (7, 7, 3), np.uint8), spaces.Discrete(2), "ppo"),
     ],
@@ -62,10 +64,22 @@ def test_what_can_be_fitted_can_be_trained_and_stored(observations, actions, alg
 def test_nested_observations_reach_sb3_through_the_single_wrapper():
     env = partial(Strict, spaces.Dict(a=spaces.Dict(b=BOX), c=spaces.Tuple((BOX, BOX))), BOX)
     _, model = fitted_on(env)
-    with pytest.raises(ValueError, match="observe_target=True"):
-        rba_gym.train(env, model)
     wrapped = RBARewardWrapper(env(), model, {"x": 0.5}, observe_target=True)
     assert PPO("MultiInputPolicy", wrapped, n_steps=64).learn(64).num_timesteps == 64
+
+
+def test_a_factory_that_hands_out_one_environment_is_refused(model):
+    only = Drift()
+    with pytest.raises(ValueError, match="same environment twice"):
+        rba_gym.train(lambda: only, model)
+
+
+def test_an_agent_in_an_environment_with_other_actions_is_not_called_damaged(tmp_path):
+    clips = rba_gym.collect(env := partial(Strict, BOX, BOX), episodes=8).without_actions()
+    model = rba_gym.fit(clips, rba_gym.Labels.from_ranking("x", clips.ids), guide=False)
+    rba_gym.train(env, model, steps=0, keep_best=False).save(tmp_path / "agent.rba")
+    with pytest.raises(ValueError, match=r"is for other actions than Discrete\(5\)"):
+        Agent.load(tmp_path / "agent.rba", partial(Strict, BOX, spaces.Discrete(5)))
 
 
 def test_an_attribute_that_the_corpus_owes_to_noise_is_met_with_noise(tmp_path):

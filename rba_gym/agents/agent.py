@@ -10,24 +10,19 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv
 
+from rba_gym.agents.acting import Actor
 from rba_gym.agents.aiming import Aim
-from rba_gym.agents.algorithms import (
-    ACTIVATIONS,
-    build_algorithm,
-    predict,
-    restore,
-    state_of,
-)
+from rba_gym.agents.algorithms import ACTIVATIONS, build_algorithm, restore, state_of
 from rba_gym.agents.noise import OwnNoisePolicy
 from rba_gym.agents.rollouts import roll_out
+from rba_gym.agents.stepping import LeanVecEnv
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.targets import Target, checked_target, warn_if_unseen
 from rba_gym.data.clips import Clips
-from rba_gym.data.environments import EnvSource, NamedEnv, make_env, opened_env
-from rba_gym.storage import Format, Header, locate, under_prefix, with_prefix
+from rba_gym.data.environments import EnvSource, NamedEnv, opened_env
+from rba_gym.storage import Format, locate, under_prefix, with_prefix
 from rba_gym.wrappers.single import RBARewardWrapper
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
@@ -46,7 +41,6 @@ class Agent:
         observes_target: whether its observations include the target and the running strengths.
         curve: (steps, quality) at each trial of its training: the model's view, from 0 to 1.
         aim: turns the observed target into the goal that the policy is shown.
-        samples: whether it draws its actions, because it misses its targets without that noise.
     """
 
     learner: BaseAlgorithm = field(repr=False)
@@ -58,10 +52,16 @@ class Agent:
     observes_target: bool
     curve: list[tuple[int, float]] = field(default_factory=list, repr=False)
     aim: Aim | None = field(default=None, repr=False)
-    samples: bool = False
+    _samples: bool = field(default=False, init=False, repr=False)
 
-    def set_sampling(self, samples: bool) -> None:
-        self.samples = samples
+    @property
+    def samples(self) -> bool:
+        """Whether it draws its actions, because it misses its targets without that noise."""
+        return self._samples
+
+    @samples.setter
+    def samples(self, samples: bool) -> None:
+        self._samples = samples
         if isinstance(self.learner.policy, OwnNoisePolicy):
             self.learner.policy.own_noise = samples
 
@@ -84,7 +84,7 @@ class Agent:
         if self.aim:
             observation = self.aim.applied(observation)
         likeliest = not self.samples if deterministic is None else deterministic
-        return predict(self.learner, observation, state, episode_start, likeliest)
+        return Actor.of(self.learner).predict(observation, state, episode_start, likeliest)
 
     def rollout(self, target: Target | None = None, episodes: int = 5, seed: int = 0) -> Clips:
         """Whole episodes, with the environment's own observations and rewards."""
@@ -124,7 +124,7 @@ class Agent:
 
     def restore(self, state: Mapping[str, Array]) -> None:
         restore(self.learner, state)
-        self.set_sampling(bool(np.any(state.get("samples"))))
+        self.samples = bool(np.any(state.get("samples")))
         if arrays := under_prefix("aim", state):
             self.aim = Aim(self.model, **arrays)
 
@@ -145,40 +145,37 @@ class Agent:
     @classmethod
     def load(cls, path: FilePath, env: EnvSource | None = None) -> "Agent":
         """Open a saved agent, or a shipped one by name. One trained on a factory needs `env`."""
-
-        def parts(header: Header, arrays: dict[str, Array]) -> Any:
-            named = None
-            if header["env"] is not None:
-                env_id, options = header["env"]
-                named = NamedEnv(env_id.strip(), {**options})
-            settings = {k: v for k, v in header["settings"].items() if k in _POLICY_SETTINGS}
-            model, target = load(arrays["model"].tobytes()), header["target"]
-            if target is not None or header["observes_target"] is not True:
-                target = checked_target(model, target)
-            return (
-                named,
-                model,
-                header["algorithm"],
-                settings,
-                target,
-                header["observes_target"],
-                arrays,
-            )
-
         file = locate(path, SHIPPED_AGENTS, "agent")
-        named, model, algorithm, settings, target, observes, state = _FORMAT.read(file, parts)
-        if (source := named if env is None else env) is None:
+        header, state = _FORMAT.read(file, lambda *parts: parts)
+        with _FORMAT.blaming(file):
+            algorithm, target, observes = (
+                header[key] for key in ("algorithm", "target", "observes_target")
+            )
+            settings = {k: v for k, v in header["settings"].items() if k in _POLICY_SETTINGS}
+            model = load(state["model"].tobytes())
+            if target is not None or observes is not True:
+                target = checked_target(model, target)
+            source = _named_env(header["env"]) if env is None else env
+        if source is None:
             raise ValueError(f"{str(path)!r} does not name its environment. Pass it as `env`.")
         with opened_env(source) as world, torch.random.fork_rng(devices=[]):
-            base = DummyVecEnv([lambda: make_env(world)])
-            venv = RBAVecEnvWrapper(base, model, target, observe_target=observes)
+            venv = RBAVecEnvWrapper(LeanVecEnv([world]), model, target, observe_target=observes)
             small = {} if algorithm == "ppo" else {"buffer_size": 1}
-            with _FORMAT.blaming(file):
+            # A model without actions accepts any, so only the policy can find them wrong.
+            suspect = "" if model.inputs.actions else f"for other actions than {world.action_space}"
+            with _FORMAT.blaming(file, suspect):
                 chosen = {**settings, **small, "anneal": False}
                 learner = build_algorithm(algorithm, chosen, venv, None)
                 agent = cls(learner, model, source, algorithm, settings, target, observes)
                 agent.restore(state)
         return agent
+
+
+def _named_env(stored: Any) -> NamedEnv | None:
+    if stored is None:
+        return None
+    env_id, options = stored
+    return NamedEnv(env_id.strip(), {**options})
 
 
 def _activation_name(value: Any) -> str:

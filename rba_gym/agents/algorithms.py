@@ -71,11 +71,13 @@ def build_algorithm(
     _check_action_space(algorithm, venv.action_space)
     options = {name: value for name, value in settings.items() if name not in _OURS}
     space = venv.observation_space
-    if isinstance(space, spaces.Tuple):
-        raise ValueError("SB3 cannot read Tuples. Wrap the environment in FlattenObservation.")
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    if any(isinstance(part, spaces.Dict | spaces.Tuple) for part in parts):
+        raise ValueError(
+            "SB3 cannot read Tuples or nested Dicts. Wrap the environment in FlattenObservation."
+        )
     if np.any(first_action(venv.action_space)):
         venv = CountingFromZero(venv)
-    parts = space.values() if isinstance(space, spaces.Dict) else [space]
     images: list[Any] = [part for part in parts if is_image_space(part)]
     if not all(map(is_image_space_channels_first, images)):
         venv = VecTransposeImage(venv)  # SB3 would add it outside, where replay buffers miss it.
@@ -116,17 +118,6 @@ def build_algorithm(
     options.setdefault("device", "cpu")
     learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)
     return learner
-
-
-def predict(
-    learner: BaseAlgorithm, observation: Any, *options: Any, **named: Any
-) -> tuple[Any, Any]:
-    """The learner's `predict`, on the environment's own observations and for its own actions."""
-    if normaliser := learner.get_vec_normalize_env():
-        observation = normaliser.normalize_obs(observation)
-    action, state = learner.predict(observation, *options, **named)
-    assert learner.env
-    return np.asarray(action + first_action(learner.env.unwrapped.action_space)), state
 
 
 def observation_statistics(learner: BaseAlgorithm) -> dict[str, Any]:

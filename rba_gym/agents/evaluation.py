@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from rba_gym.agents.trust import warning_signs
 from rba_gym.arrays import Array
-from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.model import AttributeModel, vote
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.labellers import Measure, measured
@@ -42,9 +42,10 @@ class Truth:
         }
         return cls(measures, values, success)
 
-    def wanted(self, name: str, strength: float) -> float:
-        """The true value that a strength stands for: that quantile of the reference clips."""
-        return float(np.quantile(self.reference[name], strength))
+    def wanted(self, name: str, strengths: float | Array) -> Any:
+        """The true values that strengths stand for: those quantiles of the reference, or NaN."""
+        values = np.quantile(self.reference[name], np.nan_to_num(strengths))
+        return np.where(np.isnan(strengths), np.nan, values)[()]
 
     def range(self, name: str) -> float:
         return float(np.ptp(self.reference[name]))
@@ -81,7 +82,7 @@ def judge(
         }
     )
     votes = model.votes(episodes)
-    estimates = model.scale.strengths(model.vote_of(votes)).round(9)
+    estimates = model.scale.strengths(vote(votes, model.shares)).round(9)
     for name, strengths in zip(model.attributes, estimates.T, strict=True):
         table[f"asked/{name}"] = [target.get(name, np.nan) for target in targets]
         table[f"estimated/{name}"] = strengths
@@ -92,9 +93,7 @@ def judge(
         raise ValueError(f"There is no true measure of {sorted(unknown)}. Add one to judge by.")
     worst = np.zeros(len(table))
     for name in truth.measures:
-        asked = np.array([target.get(name, np.nan) for target in targets])
-        wanted = np.quantile(truth.reference[name], np.nan_to_num(asked))
-        wanted[np.isnan(asked)] = np.nan
+        wanted = truth.wanted(name, np.array([target.get(name, np.nan) for target in targets]))
         achieved = np.array([measured(truth.measures, name, clip) for clip in episodes])
         table[f"wanted/{name}"], table[f"achieved/{name}"] = wanted, achieved
         table[f"true_strength/{name}"] = truth.strengths(name, achieved)

@@ -68,11 +68,11 @@ class Keeper:
         """Let the agent draw its actions, if that is clearly closer than its likeliest ones."""
         if self._agent.algorithm not in ("ppo", "sac"):
             return
-        self._agent.set_sampling(False)
+        self._agent.samples = False
         needed = _SAMPLING_GAIN * self._trial(_SAMPLING_TRIALS).quality + _SAMPLING_MARGIN
         if needed < 1:
-            self._agent.set_sampling(True)
-            self._agent.set_sampling(self._trial(_SAMPLING_TRIALS).quality > needed)
+            self._agent.samples = True
+            self._agent.samples = self._trial(_SAMPLING_TRIALS).quality > needed
 
     def finish(self) -> None:
         """After a last `check`, leave the agent at its best, perhaps with a corrected aim.

@@ -14,8 +14,9 @@ import torch
 from scipy.spatial import KDTree
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from rba_gym.agents.acting import Actor
 from rba_gym.agents.agent import Agent
-from rba_gym.agents.algorithms import build_algorithm, full_settings, predict
+from rba_gym.agents.algorithms import build_algorithm, full_settings
 from rba_gym.agents.replay import relabel_replay_buffer
 from rba_gym.agents.stepping import learn, make_vec_env
 from rba_gym.arrays import Array
@@ -153,7 +154,7 @@ def _own_clips(
     env: EnvSource, learner: BaseAlgorithm, window: int | None, rng: np.random.Generator
 ) -> Clips:
     def act(observation: Any) -> Any:
-        return predict(learner, observation, deterministic=False)[0][()]
+        return Actor.of(learner).predict(observation, deterministic=False)[0][()]
 
     return collect(env, act, episodes=_EPISODES, window=window, seed=int(rng.integers(2**31)))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
@@ -12,6 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 from threadpoolctl import threadpool_limits
 
 from rba_gym.data.environments import EnvSource, make_env
+from rba_gym.data.layout import Layout
 from rba_gym.progress import progress_bar
 
 
@@ -20,13 +22,10 @@ def make_vec_env(env: EnvSource, count: int) -> VecEnv:
         raise TypeError(
             "Training runs several environments. Give an id or a function that makes one."
         )
-    try:
-        return _LeanVecEnv([lambda: make_env(env)] * count)
-    except NotImplementedError as error:
-        raise ValueError(
-            f"SB3 cannot step this environment: {error} Wrap it in FlattenObservation before you "
-            "collect, or give SB3 an RBARewardWrapper with observe_target=True yourself."
-        ) from error
+    envs = [make_env(env) for _ in range(count)]
+    if len({id(each.unwrapped) for each in envs}) < count:
+        raise ValueError("The function gave the same environment twice. Let it make a new one.")
+    return LeanVecEnv(envs)
 
 
 def learn(
@@ -92,17 +91,34 @@ class WithoutFuture(VecEnvWrapper):
         return observations, rewards, dones, infos
 
 
-class _LeanVecEnv(DummyVecEnv):
-    """Copies only an episode's last observation, and does so before a reset can reuse its array."""
+class LeanVecEnv(DummyVecEnv):
+    """Also takes nested observations, and copies less.
+
+    Only an episode's last observation is copied, before a reset can reuse its array.
+    """
+
+    def __init__(self, envs: list[gym.Env[Any, Any]]) -> None:
+        self.envs, first = envs, envs[0]
+        # DummyVecEnv's own constructor refuses nested spaces.
+        VecEnv.__init__(self, len(envs), first.observation_space, first.action_space)
+        self.metadata, self._layout = first.metadata, Layout.of_space(first.observation_space)
+        self._buffers = [np.zeros((len(envs), *x.shape), x.dtype) for x in self._layout.fields]
 
     def step_wait(self) -> Any:
+        rewards, dones = np.zeros(self.num_envs, np.float32), np.zeros(self.num_envs, bool)
         infos = []
         for row, (env, action) in enumerate(zip(self.envs, self.actions, strict=True)):
-            observation, reward, terminated, truncated, info = env.step(action)
-            self.buf_rews[row], self.buf_dones[row] = reward, terminated or truncated
+            observation, rewards[row], terminated, truncated, info = env.step(action)
             infos.append({**info, "TimeLimit.truncated": truncated and not terminated})
             if terminated or truncated:
-                infos[row]["terminal_observation"] = copy.deepcopy(observation)
+                dones[row], infos[row]["terminal_observation"] = True, copy.deepcopy(observation)
                 observation, self.reset_infos[row] = env.reset()
             self._save_obs(row, observation)
-        return self._obs_from_buf(), self.buf_rews.copy(), self.buf_dones.copy(), infos
+        return self._obs_from_buf(), rewards, dones, infos
+
+    def _save_obs(self, env_idx: int, obs: Any) -> None:
+        for buffer, part in zip(self._buffers, self._layout.fields, strict=False):
+            buffer[env_idx] = part.pick(obs)
+
+    def _obs_from_buf(self) -> Any:
+        return self._layout.join([buffer.copy() for buffer in self._buffers])

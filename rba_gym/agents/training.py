@@ -96,6 +96,8 @@ def train(
         reward = TrackingReward(
             _CLONE_WIDTH, _CLONE_TOLERANCE, discount=chosen["gamma"], from_scratch=False
         )
+    elif reward == "tracking" and not model.timing.episodic:
+        reward = TrackingReward(discount=chosen["gamma"])
     goals = hindsight_goals(clips, model.scores(clips)) if clips else model.reference_scores
     aim = Aim.straight(model, goals, rng) if fixed is None or cloned else None
     sampler = partial(_any_target, model, goals, spread)

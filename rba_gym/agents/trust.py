@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rba_gym.arrays import Array
-from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.model import AttributeModel, vote
 from rba_gym.attributes.networks import BoundNetwork
 from rba_gym.attributes.targets import Target, Targets
 from rba_gym.data.clips import Clips
@@ -30,7 +30,7 @@ def warning_signs(
         disagreement: the largest spread of a targeted score over the ensemble.
         outside: the share of steps that surprise the guide far more than the corpus's do.
     """
-    asked, scores, spreads = Targets.of(model, targets), model.vote_of(votes), votes.std(axis=0)
+    asked, scores = Targets.of(model, targets), vote(votes, model.shares)
     outside = np.full(len(episodes), np.nan)
     for row, clip in enumerate(episodes if model.guide else ()):
         guide = BoundNetwork(model.guide, model.inputs.blocks.old.start, len(clip))
@@ -41,7 +41,7 @@ def warning_signs(
         outside[row] = np.mean((errors**2).sum(axis=1) > _OUTSIDE_SURPRISE)
     return {
         "estimated_miss": asked.gaps(scores).max(axis=1),
-        "disagreement": (spreads * ~asked.free).max(axis=1),
+        "disagreement": (votes.std(axis=0) * ~asked.free).max(axis=1),
         "outside": outside,
     }
 

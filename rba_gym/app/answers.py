@@ -62,7 +62,7 @@ class Answers:
         """Take in any edit made outside, as in a spreadsheet."""
         if not self._path.exists() or self._path.stat().st_mtime_ns == self._written:
             return
-        if tuple(filter(None, find_header(self._path, "attribute")[2])) != _COLUMNS:
+        if tuple(filter(None, find_header(self._path, ["attribute"]).names)) != _COLUMNS:
             raise ValueError(
                 f"{str(self._path)!r} has other columns than the page writes, which would be lost. "
                 "Give it after the clips as earlier labels, and choose another --out."

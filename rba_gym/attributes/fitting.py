@@ -15,7 +15,7 @@ from rba_gym.attributes.guide import fit_guide
 from rba_gym.attributes.hindsight import fit_settling
 from rba_gym.attributes.images import pretrain_encoders
 from rba_gym.attributes.inputs import Inputs
-from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing
+from rba_gym.attributes.model import AttributeModel, AttributeReport, Timing, vote
 from rba_gym.attributes.sample import sample_steps
 from rba_gym.attributes.selection import FOLDS, Comparisons, Ensemble, select
 from rba_gym.attributes.terms import ONE, Pool, Term, Terms
@@ -80,7 +80,7 @@ def fit(
     terms, weights = _as_terms(inputs, candidates, list(ensembles.values()))
     reference_terms = terms.of_clips(inputs, reference)
     members, shares = _on_common_scale(weights, list(ensembles.values()), reference_terms)
-    voted = (members * shares[:, None]).sum(axis=0)
+    voted = vote(members, shares)
     report = {
         name: AttributeReport(
             len(comparisons[name].tie),
@@ -180,9 +180,9 @@ def _on_common_scale(
     scores = reference_terms @ members
     members[:, -1] = -scores.mean(axis=1)
     members /= np.maximum(scores.std(axis=1), 1e-12)[:, None]
-    vote = reference_terms @ (members * shares[:, None]).sum(axis=0)
-    members[:, -1] -= vote.min(axis=0)
-    return members / np.maximum(np.ptp(vote, axis=0), 1e-12), shares
+    voted = reference_terms @ vote(members, shares)
+    members[:, -1] -= voted.min(axis=0)
+    return members / np.maximum(np.ptp(voted, axis=0), 1e-12), shares
 
 
 def _inputs_used(inputs: Inputs, terms: Terms, effects: Array) -> list[str]:

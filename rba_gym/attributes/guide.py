@@ -55,17 +55,15 @@ def fit_guide(
     )
     counted = torch.tensor([1.0] * len(mean) + [float(episodic)])
 
-    def errors(layers: Layers, batch: Any) -> Any:
-        return networks.forward(layers, x[batch], encoded[batch]) - y[batch]
-
     def loss(layers: Layers) -> Any:  # Absolute, which keeps a policy's sharp switches sharp.
         batch = torch.from_numpy(rng.integers(len(x), size=_BATCH))
-        return (errors(layers, batch).abs() @ counted).mean()
+        states, goals, outcomes = (part.index_select(0, batch) for part in (x, encoded, y))
+        return ((networks.forward(layers, states, goals) - outcomes).abs() @ counted).mean()
 
     sizes = (x.shape[1], encoded.shape[1], _HIDDEN, y.shape[1])
     layers = networks.train_network("Learning the guide", sizes, loss, _STEPS, _RATE, rng)
     trained = {name: torch.from_numpy(array) for name, array in layers.items()}
-    variance = errors(trained, slice(None)).square().mean(dim=0).numpy()[:-1]
+    variance = (networks.forward(trained, x, encoded) - y).square().mean(dim=0).numpy()[:-1]
     unit = _error_units(inputs, variance, spread)
     layers = networks.absorb_standardising(layers, state_mean, state_spread)
     shortcut = np.pad(-reader * unit / spread, ((0, 0), (0, 1)))

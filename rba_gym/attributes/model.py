@@ -121,8 +121,7 @@ class AttributeModel:
 
     @cached_property
     def _weights(self) -> Array:
-        weights: Array = (self.members * self.shares[:, None]).sum(axis=0)
-        return weights
+        return vote(self.members, self.shares)
 
     @overload
     def strengths(self, clips: Clip) -> dict[str, float]: ...
@@ -145,11 +144,6 @@ class AttributeModel:
     def votes(self, clips: Clips) -> Array:
         """[M, len(clips), A] the scores by each of the ensemble's members."""
         return self._pooled(clips) @ self.members
-
-    def vote_of(self, votes: Array) -> Array:
-        """[N, A] the scores that [M, N, A] votes come to."""
-        scores: Array = (votes * self.shares[:, None]).sum(axis=0)
-        return scores
 
     def disagreement(self, clips: Clips) -> dict[str, Array]:
         """[len(clips)] the standard deviation of each score over the ensemble's members."""
@@ -266,6 +260,12 @@ class AttributeModel:
 
 
 ModelSource = AttributeModel | FilePath
+
+
+def vote(by_member: Array, shares: Array) -> Array:
+    """[N, A] what the members' [M, N, A] weights or scores come to, given their [M, A] shares."""
+    voted: Array = (by_member * shares[:, None]).sum(axis=0)
+    return voted
 
 
 def load(source: ModelSource | bytes) -> AttributeModel:

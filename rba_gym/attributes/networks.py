@@ -41,7 +41,7 @@ def forward(layers: Layers, inputs: Any, encoded: Any) -> Any:
 
 
 def _rectified(values: Any) -> Any:
-    return np.maximum(values, 0, out=values) if isinstance(values, np.ndarray) else values.relu()
+    return np.maximum(values, 0, out=values) if isinstance(values, np.ndarray) else values.relu_()
 
 
 class BoundNetwork:

@@ -64,13 +64,10 @@ def recipe_chain(source: str | Path) -> "Chain":
 
 def environment(source: str | None) -> "EnvSource | None":
     """From an id or a recipe's path."""
-    from rba_gym.data.environments import NamedEnv, make_env
+    from rba_gym.data.environments import make_env
     from rba_gym.recipes.schema import Recipe
 
-    env: EnvSource | None = source
-    if source and is_recipe(source):
-        named = Recipe.load(source).environment
-        env = NamedEnv(named.id, named.options)
+    env = Recipe.load(source).env if source and is_recipe(source) else source
     if env:
         make_env(env).close()  # A wrong id is an error now, not a missing video later.
     return env

@@ -114,7 +114,8 @@ class Clips:
         if actions is not None:
             action_layout, moves = validated("actions", actions, action_space)
         clips, seen = [], Counter[str]()
-        for index, (state, move) in enumerate(zip(states, moves, strict=True)):
+        for index, parts in enumerate(zip(states, moves, strict=True)):
+            state, move = ([array.copy() for array in arrays] for arrays in parts)
             steps = len(state[0]) - 1
             if steps < 1 or any(len(part) != steps for part in move):
                 raise ValueError(

@@ -53,13 +53,12 @@ def from_log(
         x: log.numbers([x])[:, 0] for x in (*rest, "reward") if x in log.columns and x not in seen
     }
     extra = {"native_reward" if x == "reward" else x: values for x, values in extra.items()}
+    episodes = [states[part] for part in rows]
     return Clips.from_arrays(
-        [states[part] for part in rows],
+        episodes,
         None if chosen is None else [chosen[part] for part in steps],
         # The digest keeps one log's labels from being taken for another's.
-        ids=[
-            f"{x}@{digest(states[part].tobytes())[:6]}" for x, part in zip(names, rows, strict=True)
-        ],
+        ids=[f"{name}@{digest(x.tobytes())[:6]}" for name, x in zip(names, episodes, strict=True)],
         infos=[{x: values[part] for x, values in extra.items()} for part in steps],
         endings=_endings(log, rows),
     )
@@ -114,20 +113,20 @@ class _Log:
 
     def numbers(self, columns: list[str], needed: Array | None = None) -> Array:
         """[rows, len(columns)], with an error if any of the `needed` rows lacks a number."""
-        values: Array = np.column_stack(
-            [_as_numbers(self._table[x]).to_numpy(float) for x in columns]
-        )
+        values: Array = np.array([_as_numbers(self._table[x]).to_numpy(float) for x in columns]).T
         if needed is None:
             return values
-        if len(faults := np.argwhere(~np.isfinite(values[needed]))):
-            row, column = faults[0]
+        unreadable = ~np.isfinite(values)
+        if unreadable[needed].any():
+            row, column = np.argwhere(unreadable[needed])[0]
             cell = self._table[columns[column]].iloc[needed[row]]
             raise ValueError(
                 f"Row {self._table.index[needed[row]]} of {self.name} has {str(cell)!r} under "
                 f"{columns[column]!r}. Write a number with no thousands separator, or leave that "
                 "column out by naming the others."
             )
-        return np.nan_to_num(values, copy=False)
+        values[unreadable] = 0.0
+        return values
 
     def episodes(self) -> tuple[list[str], list[Array]]:
         """The names and the ordered row positions of the episodes that have a step."""
@@ -181,7 +180,7 @@ def _read(path: Path, episode: str) -> "pd.DataFrame":
             return pd.read_parquet(path).reset_index(drop=True)
         except arrow.ArrowException as error:
             raise ValueError(f"{str(path)!r} is not Parquet ({error}). Save it again.") from error
-    separator, line, header = find_header(path, episode)
+    separator, line, header = find_header(path, [episode])
     with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
         table = pd.read_csv(
             path,

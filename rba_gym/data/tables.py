@@ -4,9 +4,10 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from rba_gym.arrays import FilePath
 from rba_gym.storage import atomic_write
@@ -19,20 +20,26 @@ _HEAD_CHARACTERS = 200_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
+class Header(NamedTuple):
+    separator: str
+    line: int
+    names: list[str]
+
+
 def read_table(path: FilePath, columns: Sequence[str]) -> Rows:
     """The named cells of every filled row below the header."""
-    (_, _, header), rows = _header_and_rows(path, columns, lambda found: found == len(columns))
-    places = [header.index(column) for column in columns]
-    table = [(line, [row[i] for i in places]) for line, row in rows]
+    header = find_header(path, columns)
+    places = [header.names.index(column) for column in columns]
+    table = [(line, [row[i] for i in places]) for line, row in _rows_below(path, header)]
     return [(line, cells) for line, cells in table if any(cells)]
 
 
 def read_numbers(path: FilePath, names: Sequence[str]) -> list[tuple[int, dict[str, float]]]:
     """Each row's line, and its filled cells in whichever of the columns `names` there are."""
     known = {folded(name): name for name in names}
-    (_, _, header), rows = _header_and_rows(path, list(known), bool)
-    table = []
-    for line, cells in rows:
+    found = find_header(path, list(known), needed=1)
+    header, table = found.names, []
+    for line, cells in _rows_below(path, found):
         numbers = {}
         for place, cell in enumerate(cells):
             column = header[place] if place < len(header) else ""
@@ -51,44 +58,45 @@ def read_numbers(path: FilePath, names: Sequence[str]) -> list[tuple[int, dict[s
     return table
 
 
-def find_header(path: FilePath, column: str) -> tuple[str, int, list[str]]:
-    """The separator, and the header's line and names, from the start of a table of any size."""
-    return _header_and_rows(path, [column], bool, _HEAD_CHARACTERS)[0]
-
-
-def _header_and_rows(
-    path: FilePath, columns: Sequence[str], enough: Callable[[int], bool], size: int = -1
-) -> tuple[tuple[str, int, list[str]], Rows]:
-    """The row that names most of the columns, and the padded rows below it that differ from it."""
-    try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = unicodedata.normalize("NFC", file.read(size))
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{str(path)!r} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    most, place, header = 0, ("", 0), list[str]()
+def find_header(path: FilePath, columns: Sequence[str], needed: int | None = None) -> Header:
+    """The row near the start that names most of the columns. By default all are `needed`."""
+    text, most, header = _text(path, _HEAD_CHARACTERS), 0, Header("", 0, [])
     for separator in ";,\t|":  # A lone column is then not split at its decimal commas.
         with suppress(csv.Error):
-            for line, cells in _rows(text[:_HEAD_CHARACTERS], separator):
-                if (found := len({cell.casefold() for cell in cells} & set(columns))) > most:
-                    most, place, header = found, (separator, line), [x.casefold() for x in cells]
+            for line, cells in _rows(text, separator):
+                names = [cell.casefold() for cell in cells]
+                if (found := len(set(names) & set(columns))) > most:
+                    most, header = found, Header(separator, line, names)
                 if most == len(columns):
                     break
-    if not enough(most):
+    if most < (needed or len(columns)):
         raise ValueError(
             f"{str(path)!r} has no header row with the columns {', '.join(columns)}. Add one, "
             "separated by commas, semicolons or tabs."
         )
     for column in columns:
-        if header.count(column) > 1:
+        if header.names.count(column) > 1:
             raise ValueError(f"{str(path)!r} has two columns named {column!r}. Remove one.")
+    return header
+
+
+def _rows_below(path: FilePath, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Padded to the header's length, and without any repeats of it."""
     try:
-        below = [(line, row) for line, row in _rows(text, place[0]) if line > place[1]]
+        for line, row in _rows(_text(path), header.separator):
+            row += [""] * (len(header.names) - len(row))
+            if line > header.line and [cell.casefold() for cell in row] != header.names:
+                yield line, row
     except csv.Error as error:
         raise ValueError(f"{str(path)!r} cannot be read ({error}). Check its quotes.") from error
-    padded = ((line, row + [""] * (len(header) - len(row))) for line, row in below)
-    return (*place, header), [
-        (line, row) for line, row in padded if [x.casefold() for x in row] != header
-    ]
+
+
+def _text(path: FilePath, size: int = -1) -> str:
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            return unicodedata.normalize("NFC", file.read(size))
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{str(path)!r} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

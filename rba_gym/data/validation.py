@@ -13,7 +13,7 @@ from rba_gym.data.layout import Layout, stack_steps
 def validated(
     name: str, sequences: Sequence[Any], space: Space[Any] | None, first: int = 0
 ) -> tuple[Layout, list[list[Array]]]:
-    """The layout, and for each clip a checked copy of each field's [T, ...] array.
+    """The layout, and for each clip each field's checked [T, ...] array.
 
     Errors count the clips from `first`.
     """
@@ -25,7 +25,7 @@ def validated(
             raise ValueError(f"The {name} of clip {index} change shape between steps.") from error
     try:
         layout = Layout.of_values(stacked) if space is None else Layout.of_space(space)
-        clips = [[part.copy() for part in layout.split(sequence)] for sequence in stacked]
+        clips = [layout.split(sequence) for sequence in stacked]
     except (LookupError, TypeError) as error:
         raise ValueError(f"The clips' {name} must all have the same parts ({error!r}).") from error
     for index, parts in enumerate(clips, first):

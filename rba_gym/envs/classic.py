@@ -80,14 +80,12 @@ def stroke_rate(clip: Clip) -> float:
 
 def hand_speed(clip: Clip) -> float:
     """Mean speed of Reacher's fingertip, in m/s."""
-    moves = np.diff(clip.observations[:, 8:10], axis=0)
-    return float(np.linalg.norm(moves, axis=1).mean() / _REACHER_STEP)
+    return _mean_change(clip.observations[:, 8:10]) / _REACHER_STEP
 
 
 def gripper_speed(clip: Clip) -> float:
     """Mean speed of Pusher's hand, in m/s."""
-    moves = np.diff(clip.observations[:, 14:17], axis=0)
-    return float(np.linalg.norm(moves, axis=1).mean() / _PUSHER_STEP)
+    return _mean_change(clip.observations[:, 14:17]) / _PUSHER_STEP
 
 
 def cart_speed(clip: Clip) -> float:
@@ -97,4 +95,8 @@ def cart_speed(clip: Clip) -> float:
 
 def jerkiness(clip: Clip) -> float:
     """Mean size of the change in action from one step to the next."""
-    return float(np.linalg.norm(np.diff(clip.actions, axis=0), axis=1).mean())
+    return _mean_change(clip.actions)
+
+
+def _mean_change(vectors: Array) -> float:
+    return float(np.linalg.norm(np.diff(vectors, axis=0), axis=1).mean())

@@ -11,7 +11,6 @@ from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.collection import collect
-from rba_gym.data.environments import NamedEnv
 from rba_gym.data.labellers import Measure, SimulatedLabeller
 from rba_gym.data.labels import Labels
 from rba_gym.data.policies import Varied
@@ -27,17 +26,16 @@ class Chain:
     """Runs a recipe's steps. Making one checks every name in it, before any long work."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
-        self.env = NamedEnv(recipe.environment.id, recipe.environment.options)
-        rule = recipe.environment.success
-        self.success = recipe.resolve(rule) if rule else None
+        self.recipe, self.env = recipe, recipe.env
+        resolve, rule = recipe.resolver(), recipe.environment.success
+        self.success = resolve(rule) if rule else None
         self.measures: dict[str, Measure] = {
-            name: recipe.resolve(source.measure)
+            name: resolve(source.measure)
             if source.measure
             else partial(_last_info, str(source.info))
             for name, source in recipe.attributes.items()
         }
-        named = (x if x == "random" else recipe.resolve(x) for x in recipe.corpus.policies)
+        named = (x if x == "random" else resolve(x) for x in recipe.corpus.policies)
         self._policies = [policy() if isinstance(policy, type) else policy for policy in named]
         if recipe.corpus.vary:
             self._policies = [Varied(policy, recipe.corpus.vary) for policy in self._policies]

@@ -3,12 +3,15 @@
 import pkgutil
 import runpy
 import tomllib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from rba_gym.arrays import FilePath
+from rba_gym.data.environments import NamedEnv
 
 _FORMAT_VERSION = 1
 Count = Annotated[int, Field(ge=1)]
@@ -102,18 +105,27 @@ class Recipe(_Section):
     def path(self, name: str) -> Path:
         return self._folder / name
 
-    def resolve(self, reference: str) -> Any:
-        """The object named "package.module:name", or "file.py:name" beside the recipe."""
-        file, _, name = reference.rpartition(":")
-        try:
-            if file.endswith(".py"):
-                return runpy.run_path(str(self.path(file)))[name]
-            return pkgutil.resolve_name(reference)
-        except (ImportError, AttributeError, KeyError, ValueError, OSError) as error:
-            raise ValueError(
-                f"The recipe names {reference!r}, which was not found ({error!r}). Write "
-                "'package.module:name', or 'file.py:name' for a file beside the recipe."
-            ) from error
+    @property
+    def env(self) -> NamedEnv:
+        return NamedEnv(self.environment.id, self.environment.options)
+
+    def resolver(self) -> Callable[[str], Any]:
+        """Finds "package.module:name", or "file.py:name" beside the recipe. Each file runs once."""
+        run = cache(runpy.run_path)
+
+        def resolve(reference: str) -> Any:
+            file, _, name = reference.rpartition(":")
+            try:
+                if file.endswith(".py"):
+                    return run(str(self.path(file)))[name]
+                return pkgutil.resolve_name(reference)
+            except (ImportError, AttributeError, KeyError, ValueError, OSError) as error:
+                raise ValueError(
+                    f"The recipe names {reference!r}, which was not found ({error!r}). Write "
+                    "'package.module:name', or 'file.py:name' for a file beside the recipe."
+                ) from error
+
+        return resolve
 
 
 def read_toml(path: FilePath) -> dict[str, Any]:

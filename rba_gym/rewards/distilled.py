@@ -1,21 +1,20 @@
 """RBA-Global (Guan et al. 2023): a network r(step, target) distilled from the strengths."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.attributes import networks
-from rba_gym.attributes.model import AttributeModel, load
+from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.networks import Layers
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clips
 from rba_gym.data.labels import Labels
-from rba_gym.rewards.network import NetworkReward
+from rba_gym.rewards.network import NetworkReward, held_or_trained
 from rba_gym.rewards.steps import SampledSteps, attribute_codes, comparison_loss, labelled_pairs
-from rba_gym.storage import under_prefix, with_prefix
+from rba_gym.storage import with_prefix
 
 _NAME = "global"
 _HIDDEN, _BATCH, _STEPS, _STRENGTH_STEPS, _RATE = 128, 32, 4_000, 1_500, 3e-3
@@ -26,7 +25,7 @@ class GlobalReward(NetworkReward):
     """The paper's reward. If the model does not hold it yet, it is distilled on first use."""
 
     def layers(self, model: AttributeModel) -> Layers:
-        return under_prefix(_NAME, model.extras) or _distilled_once(model.uri)
+        return held_or_trained(model, _NAME, distil_global)
 
     def conditions(self, model: AttributeModel, targets: Targets) -> Array:
         return networks.encode_targets(targets.scores, targets.free)
@@ -106,9 +105,3 @@ def _papers_scores(
     strengths = np.column_stack([steps.returns(trained, slice(None), code) for code in codes])
     ranks = strengths.argsort(axis=0).argsort(axis=0)
     return np.take_along_axis(np.sort(steps.scores, axis=0), ranks, axis=0)
-
-
-@lru_cache(maxsize=4)
-def _distilled_once(uri: str) -> Layers:
-    """Keyed by content, so that the wrappers of a vector environment share one training."""
-    return under_prefix(_NAME, distil_global(load(uri)).extras)

@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from rba_gym.arrays import Array
 from rba_gym.attributes import networks
-from rba_gym.attributes.model import AttributeModel, load
+from rba_gym.attributes.model import AttributeModel
 from rba_gym.attributes.networks import Layers
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.labellers import small_changes
 from rba_gym.data.labels import Labels
 from rba_gym.rewards.changes import Changes
-from rba_gym.rewards.network import NetworkReward
+from rba_gym.rewards.network import NetworkReward, held_or_trained
 from rba_gym.rewards.steps import SampledSteps, attribute_codes, labelled_pairs
 from rba_gym.storage import under_prefix, with_prefix
 
@@ -43,7 +42,7 @@ class LocalReward(NetworkReward):
         self.anchor, self.change = anchor, change
 
     def layers(self, model: AttributeModel) -> Layers:
-        layers = under_prefix(_NAME, model.extras) or _fitted_once(model.uri)
+        layers = held_or_trained(model, _NAME, fit_local)
         self._fixed = None
         if self.anchor and self.change is not None:
             way = layers["ways"][_direction(model, self.change)]
@@ -177,8 +176,3 @@ def _code_of(model: AttributeModel, layers: Layers, anchor: Clip) -> Array:
     steps = _evenly((inputs - layers["mean"]) / layers["spread"], len(anchor))
     encoder = {k: torch.tensor(v) for k, v in layers.items() if k.startswith("encoder/")}
     return np.asarray(_encode(encoder, torch.tensor(steps[None], dtype=torch.float32))[0])
-
-
-@lru_cache(maxsize=4)
-def _fitted_once(uri: str) -> Layers:
-    return under_prefix(_NAME, fit_local(load(uri)).extras)

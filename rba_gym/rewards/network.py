@@ -1,12 +1,17 @@
 """The base of the rewards that are one small network on a step and a condition."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import lru_cache
 
 from rba_gym.arrays import Array
-from rba_gym.attributes.model import AttributeModel
+from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.networks import BoundNetwork, Layers
 from rba_gym.attributes.targets import Targets
 from rba_gym.rewards.protocol import Transitions
+from rba_gym.storage import under_prefix
+
+Trainer = Callable[[AttributeModel], AttributeModel]
 
 
 class NetworkReward(ABC):
@@ -35,3 +40,14 @@ class NetworkReward(ABC):
 
     def clear(self, rows: Array) -> None:  # noqa: B027
         """It keeps no history."""
+
+
+def held_or_trained(model: AttributeModel, name: str, trainer: Trainer) -> Layers:
+    """The network that the model holds under this name, or else the one that `trainer` adds."""
+    return under_prefix(name, model.extras) or _trained_once(model.uri, name, trainer)
+
+
+@lru_cache(maxsize=8)
+def _trained_once(uri: str, name: str, trainer: Trainer) -> Layers:
+    """Keyed by content, so that the wrappers of a vector environment share one training."""
+    return under_prefix(name, trainer(load(uri)).extras)

@@ -10,7 +10,7 @@ from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Ending
 from rba_gym.rewards.protocol import Transitions
 
-_FOR_EVER = 100.0  # What a reward repeated for ever is worth at SB3's default discount of 0.99.
+_FOR_EVER = 100.0  # The steps that a reward repeated for ever is worth, at SB3's usual γ of 0.99.
 _USUAL, _FORGIVING = (0.25, 4.0), (0.6, 20.0)  # A width and a tolerance.
 _LEAD = 30.0
 
@@ -36,8 +36,9 @@ class TrackingReward:
         tolerance: the surprise that halves the evidence. A step of the corpus has at most about 1.
             By default 4, or 20 where bodies fall.
         advance: the share that leads a new agent through the task before it has ever finished.
-        discount: the agent's γ. With it, whole episodes also get a hint at each step of how close
-            they are so far. The hints cancel in the discounted return (Ng et al. 1999).
+        discount: the agent's γ, which says what going on is worth; 0.99 is assumed. With it, whole
+            episodes also get a hint at each step of how close they are so far. The hints cancel
+            in the discounted return (Ng et al. 1999).
         from_scratch: False for an agent that already moves as the corpus does, and seldom falls.
     """
 
@@ -53,6 +54,8 @@ class TrackingReward:
             raise ValueError(f"width={width} and tolerance={tolerance} must be above 0.")
         if not 0 <= advance < 1:
             raise ValueError(f"advance={advance} must be in [0, 1).")
+        if discount is not None and not 0 <= discount <= 1:
+            raise ValueError(f"discount={discount} must be in [0, 1].")
         self.width, self.tolerance, self.advance = width, tolerance, advance
         self.discount, self.from_scratch = discount, from_scratch
         self._targets: Targets | None = None
@@ -71,7 +74,7 @@ class TrackingReward:
         rewards: Array = self._results[0] / self._results[1]
         for row, ending in batch.endings.items():
             if ending.terminated and ending.success:
-                rewards[row] *= _FOR_EVER
+                rewards[row] *= self._going_on(model.timing, ending)
         return rewards + self._paid_ahead(batch.endings) if self._forgiving else rewards
 
     def clear(self, rows: Array) -> None:
@@ -94,6 +97,14 @@ class TrackingReward:
         self._levels = model.levels(targets.scores)
         if self._guide:
             self._guide.aim(targets.scores, targets.free)
+
+    def _going_on(self, timing: Timing, ending: Ending) -> float:
+        """How many steps' reward an agent would lose by ending here."""
+        if self.discount is None:
+            return _FOR_EVER
+        if self.discount < 1:
+            return 1 / (1 - self.discount)
+        return max(timing.episode_steps[2] - ending.steps, 0) + 1
 
     def _paid_ahead(self, endings: dict[int, Ending]) -> Array:
         """The change in a potential. Closeness alone answers an action a clip's length late."""

@@ -1,6 +1,6 @@
 """Where the behaviour shown for a target comes from: a stored library, or a live agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +11,7 @@ from rba_gym.attributes.model import AttributeModel, ModelSource, load
 from rba_gym.attributes.targets import Target, Targets
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.rewards.distilled import distil_global
-from rba_gym.rewards.local import fit_local
+from rba_gym.rewards.local import LocalReward, fit_local
 from rba_gym.rewards.network import NetworkReward
 from rba_gym.rewards.registry import make_reward
 from rba_gym.storage import under_prefix
@@ -52,11 +52,21 @@ class Library:
 
     def show(self, target: Target, cost_of: Costs) -> Clip:
         if self.reward is not None:
-            return self.best_paid(make_reward(self.reward), target)
+            return self._best_paid(make_reward(self.reward), target)
         nearest: Clip = self.clips[int(cost_of(self._scores).argmin())]
         return nearest
 
-    def best_paid(self, reward: object, target: Target) -> Clip:
+    def step_from(self, anchor: Clip, remarks: Mapping[str, str], chosen: Target) -> Clip:
+        """RBA-Local: one small change for each remark, each from the result of the last."""
+        target = {**self.model.strengths(anchor), **chosen}
+        if chosen:
+            return self._best_paid(LocalReward(), target)
+        for name, remark in remarks.items():
+            if remark != "ok":
+                anchor = self._best_paid(LocalReward(anchor, {name: remark.split()[-1]}), target)
+        return anchor
+
+    def _best_paid(self, reward: object, target: Target) -> Clip:
         assert isinstance(reward, NetworkReward)
         reward.prepare(self.model)
         condition = reward.conditions(self.model, Targets.of(self.model, [target]))

@@ -11,7 +11,6 @@ import numpy as np
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.targets import Target, Targets, checked_target
 from rba_gym.data.clips import Clip
-from rba_gym.rewards.local import LocalReward
 from rba_gym.steering.behaviours import Library, Live
 from rba_gym.steering.beliefs import Belief, Bisection, Posterior
 from rba_gym.steering.language import Unclear, interpret
@@ -180,22 +179,10 @@ class Steering:
                 self._beliefs[column].settle(chosen[column])
         self.history.append(turn)
         self._earlier_clips.append(self._clip)
-        if anchor:
-            self._clip = self._step_from(anchor, turn)
+        if anchor and isinstance(self.source, Library):
+            self._clip = self.source.step_from(anchor, turn.remarks, turn.chosen)
         elif turn.chosen or set(turn.remarks.values()) != {"ok"}:
             self._clip = None
-
-    def _step_from(self, anchor: Clip, turn: Round) -> Clip:
-        """RBA-Local: one small change for each remark, each from the result of the last."""
-        assert isinstance(self.source, Library)
-        target = {**self.model.strengths(anchor), **turn.chosen}
-        if turn.chosen:
-            return self.source.show(target, self._costs)
-        for name, remark in turn.remarks.items():
-            if remark != "ok":
-                reward = LocalReward(anchor, {name: remark.split()[-1]})
-                anchor = self.source.best_paid(reward, target)
-        return anchor
 
     def _costs(self, scores: Array) -> Array:
         """[N] for [N, A] scores: the distance from the target, and more for going the wrong way."""
