@@ -1,3 +1,4 @@
+import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -171,3 +172,33 @@ def test_a_recipes_file_runs_once_however_often_it_is_named(command):
 def test_the_demo_is_the_pendulum_recipe():
     packaged = Path(rba_gym.__file__).parent / "cli" / "demo.toml"
     assert packaged.read_text("utf-8") == (RECIPES / "pendulum.toml").read_text("utf-8")
+
+
+def test_simulated_labels_replace_only_their_own_kind(command):
+    for seed in (0, 1):
+        assert "simulated labels" in command(f"collect own.toml --labels labels.csv --seed {seed}")
+    for text in (Path("labels.csv").read_text() + "x,c1,c2,a\n", "attribute,a,b,stronger\nx,1,2,a"):
+        Path("labels.csv").write_text(text)
+        assert "a person's answers" in command("collect own.toml --labels labels.csv")
+        assert Path("labels.csv").read_text() == text
+
+
+def test_a_command_leaves_no_file_of_the_users_unflushed(tmp_path):
+    logging = "LOG = open('log', 'w')\ndef pace(clip):\n    return LOG.write('x')\n"
+    (tmp_path / "mine.py").write_text(logging)
+    recipe = OWN_RECIPE.replace("mine.py", "mine").replace("Drift-v0", "CartPole-v1")
+    (tmp_path / "own.toml").write_text(recipe)
+    subprocess.run(
+        [sys.executable, "-m", "rba_gym", "collect", "own.toml"], cwd=tmp_path, check=True
+    )
+    assert (tmp_path / "log").read_text() == "x"
+
+
+def test_a_sweep_uses_the_recipes_algorithm_and_notices_an_edited_rule(command):
+    rule = OWN_RECIPE.replace("[corpus]", 'success = "rule.py:done"\n[corpus]')
+    Path("own.toml").write_text(rule + 'algorithm = "td3"')
+    Path("rule.py").write_text("def done(clip):\n    return len(clip) > 1\n")
+    line = "sweep own.toml --grid 1 --reward native --workers 1"
+    assert "td3" in command(line)
+    Path("rule.py").write_text("def done(clip):\n    return len(clip) > 2\n")
+    assert "a sweep with other success" in command(line)

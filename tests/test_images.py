@@ -7,6 +7,7 @@ from toys import drifting, play
 
 import rba_gym
 from rba_gym.attributes import images
+from rba_gym.data.layout import Field
 
 
 class Dot(gym.Env):
@@ -67,3 +68,11 @@ def test_the_encoder_gives_the_same_keypoints_with_and_without_torch(seeing, rng
     tensors = {name: torch.tensor(array) for name, array in layers.items()}
     expected = images._keypoints(tensors, torch.tensor(frames))
     np.testing.assert_allclose(images._keypoints(layers, frames), expected, atol=1e-4)
+
+
+def test_a_stack_of_frames_reads_the_same_with_its_channels_first_or_last(rng):
+    last = rng.integers(256, size=(2, 4, 20, 24, 3), dtype=np.uint8)
+    for stack in (last, np.moveaxis(last, -1, 2)):
+        seen = Field((), stack.shape[1:], "uint8").channels_last(stack)
+        assert seen.shape == (2, 20, 24, 12)
+        np.testing.assert_array_equal(seen[..., -3:], last[:, -1])

@@ -185,3 +185,11 @@ def test_fit_points_out_circles_and_separate_groups_but_not_random_pairs(clips, 
     )
     with warnings.catch_warnings(action="error"):
         rba_gym.fit(clips, labels, guide=False)
+
+
+def test_arrays_of_another_kind_are_named_and_take_no_columns(tmp_path):
+    np.savez(path := tmp_path / "x.npz", states=np.zeros((4, 2)), dones=np.zeros(4))
+    with pytest.raises(ValueError, match=r"Found the arrays \['states', 'dones'\]"):
+        rba_gym.import_clips(path)
+    with pytest.raises(ValueError, match="Only a log has columns"):
+        rba_gym.import_clips(path, observations=["states"])

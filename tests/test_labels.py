@@ -78,3 +78,8 @@ def test_the_labeller_has_ties_mistakes_and_a_count():
     answers = [labeller("height", low, high) for _ in range(2000)]
     assert answers.count("a") / 2000 == pytest.approx(0.2, abs=0.03)
     assert labeller.asked == {"height": 2001}
+
+
+def test_small_changes_name_a_measure_that_is_nan(clips):
+    with pytest.raises(ValueError, match="is NaN"):
+        SimulatedLabeller({"x": lambda clip: np.nan}).label_changes(clips)

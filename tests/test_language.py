@@ -150,3 +150,7 @@ def test_plain_remarks_need_no_language_model(monkeypatch):
     monkeypatch.setattr(language, "embed", None)
     found = interpret("A lot more step size, softness: OK", {"step_size": "", "softness": ""})
     assert found == {"step_size": "much more", "softness": "ok"}
+
+
+def test_a_lone_attribute_needs_no_naming():
+    assert interpret("Much less!", {"spin": "spin"}) == {"spin": "much less"}

@@ -180,3 +180,38 @@ def test_chosen_pairs_become_close_calls_and_the_ranking_settles(clips):
     gaps = [abs(pace(clips[label.a]) - pace(clips[label.b])) for label in labels]
     assert sorted(gaps[30:])[15] < sorted(gaps[:10])[5] / 3
     assert chooser.progress.settled
+
+
+def test_ties_at_first_do_not_stop_the_chooser(clips, labels):
+    paces = [label for label in labels if label.attribute == "pace"]
+    ties = [label._replace(stronger="tie") for label in paces[:12]]
+    (chooser := Chooser(clips)).learn(Labels((*ties, *paces[12:32])))
+    assert (chooser.progress.labels, chooser.progress.change) == (32, None)
+
+
+def test_blank_rows_are_asked_first_and_are_no_labels(browser, clips, tmp_path):
+    clips.save(tmp_path / "clips.rba")
+    a, b, c, d = clips.ids[:4]
+    rows = f"attribute,a,b,stronger\npace,{a},{b},\npace,{a},{c},a\nPace,{c},{d}\n"
+    (asked := tmp_path / "questions.csv").write_text(rows)
+    assert len(Labels.read_csv(asked)) == 1
+    page, out = browser.new_page(), tmp_path / "labels.csv"
+    with running("label", tmp_path / "clips.rba", asked, "--out", out) as address:
+        page.goto(address)
+        press(page, "ArrowLeft", "ArrowRight")
+    assert Labels.read_csv(out).pairs == (("pace", a, b, "a"), ("pace", c, d, "b"))
+
+
+def test_a_closed_page_says_so_and_can_open_again(clips, tmp_path):
+    person = rba_gym.BrowserLabeller(out=tmp_path / "answers.csv", browse=False)
+    for _ in range(2):
+        with person:
+            assert person("pace", clips[0], clips[0]) == "tie"
+        with pytest.raises(ValueError, match="not open"):
+            person("pace", clips[0], clips[1])
+
+
+def test_another_environment_than_the_clips_is_refused(clips, tmp_path):
+    page = labelling_page(clips, [], Labels(), "Pendulum-v1", tmp_path / "x.csv", 0, False)
+    with pytest.raises(ValueError, match="not the environment's"), page:
+        pass

@@ -28,7 +28,8 @@ TINY = {"steps": 64, "settings": {"envs": 2, "n_steps": 16, "batch_size": 32}, "
 
 class Broken(TrackingReward):
     def rewards(self, model, batch, targets):
-        raise RuntimeError("<b>no reward today</b>")
+        (error := RuntimeError("<b>no reward today</b>")).add_note("A note is not the reason.")
+        raise error
 
 
 @pytest.fixture

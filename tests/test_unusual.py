@@ -1,5 +1,6 @@
 """Environments and stacks that are legal, and that SB3 or Gymnasium handle in surprising ways."""
 
+from contextlib import closing
 from functools import partial
 
 import gymnasium as gym
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from gymnasium.vector import AsyncVectorEnv
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 from toys import TARGET, Drift, Sampled, drifting, play
@@ -144,11 +146,29 @@ def test_a_lambda_as_a_sampler_does_not_kill_the_workers(model):
     def make():
         return RBARewardWrapper(Drift(), model, lambda _: {"pace": 0.1}, observe_target=True)
 
-    workers = SubprocVecEnv([make], "fork"), gym.vector.AsyncVectorEnv([make], context="fork")
+    workers = SubprocVecEnv([make], "fork"), AsyncVectorEnv([make], context="fork")
     for venv in workers:
         rba_gym.set_target(venv, {"pace": 0.9})
         assert list(venv.get_attr("target")) == [{"pace": 0.9}]
         venv.close()
+
+
+def test_what_is_refused_in_this_process_is_refused_in_workers(model):
+    def resetting():
+        return gym.wrappers.Autoreset(Drift())
+
+    def with_goals():
+        env = Sampled(spaces.Dict(achieved_goal=BOX), BOX)
+        env.compute_reward = len
+        return env
+
+    for wrapper, venv, message in [
+        (RBAVecEnvWrapper, SubprocVecEnv([resetting], "fork"), "Autoreset"),
+        (RBAVecEnvWrapper, SubprocVecEnv([with_goals], "fork"), "goal environment"),
+        (rba_gym.RBAVectorWrapper, AsyncVectorEnv([resetting], context="fork"), "Autoreset"),
+    ]:
+        with closing(venv), pytest.raises(ValueError, match=message):
+            wrapper(venv, model, TARGET)
 
 
 def test_relabelling_remembers_failures_through_vec_normalize():

@@ -117,7 +117,13 @@ def evaluate(
     if not isinstance(truth, Truth | None):
         raise TypeError("Give the truth as rba_gym.Truth.of(measures, the model's clips).")
     listed = targets if isinstance(targets, Sequence) else [targets]
-    resolved = [agent.resolve(target, warn=True) for target in listed]
+    return play_and_judge(agent, listed, truth, episodes, seed)[1]
+
+
+def play_and_judge(
+    agent: "Agent", targets: Sequence[Target | None], truth: Truth | None, episodes: int, seed: int
+) -> tuple[Clips, pd.DataFrame]:
+    resolved = [agent.resolve(target, warn=True) for target in targets]
     asked = [target for target in resolved for _ in range(episodes)]
-    table = judge(agent.rollouts(asked, seed), asked, agent.model, truth)
-    return table.assign(target=np.repeat(np.arange(len(listed)), episodes))
+    table = judge(played := agent.rollouts(asked, seed), asked, agent.model, truth)
+    return played, table.assign(target=np.repeat(np.arange(len(targets)), episodes))

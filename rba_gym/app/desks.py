@@ -13,7 +13,7 @@ from rba_gym.app.answers import Answers, question_id
 from rba_gym.attributes.choosing import Chooser
 from rba_gym.attributes.images import pretrain_encoders
 from rba_gym.data.clips import Clips
-from rba_gym.data.labels import UNSURE, Labels
+from rba_gym.data.labels import UNSURE, Label, Labels, Question
 
 _REMEMBERED = 40
 
@@ -32,14 +32,19 @@ class Desk(Protocol):
 
 
 class ChoosingDesk:
-    """Chooses its own questions, and refits in the background as the answers come."""
+    """Asks the `first` questions and then its own, and refits in the background as answers come."""
 
     def __init__(
-        self, clips: Clips, attributes: Sequence[str], answers: Answers, earlier: Labels
+        self,
+        clips: Clips,
+        attributes: Sequence[str],
+        answers: Answers,
+        earlier: Labels,
+        first: Sequence[Question],
     ) -> None:
-        self.answers, self._clips, self._earlier = answers, clips, earlier
+        self.answers, self._clips, self._earlier, self._first = answers, clips, earlier, first
         clips.reference()  # Too few clips are an error now, not at the first question.
-        known = earlier + answers.labels()
+        known = earlier + answers.labels() + Labels(tuple(Label(*x, UNSURE) for x in first))
         known.check_among(clips.ids)
         if any(part.is_image for part in clips.observation_layout.fields):
             self._clips = pretrain_encoders(clips, np.random.default_rng(0)).as_vectors(clips)
@@ -73,9 +78,10 @@ class ChoosingDesk:
             answered |= {frozenset(x[1:3]) for x in self._earlier if x.attribute == attribute}
             # What a tab already holds is offered again only when nothing else is left.
             offered = {group for name, group in self._offered if name == attribute}
-            if not (
-                ids := chooser.choose(size, answered | offered) or chooser.choose(size, answered)
-            ):
+            taken, key = answered | offered, attribute.casefold()
+            given = ([a, b] for name, a, b in self._first if size == 2 and name.casefold() == key)
+            ids = next((pair for pair in given if frozenset(pair) not in taken), None)
+            if not (ids := ids or chooser.choose(size, taken) or chooser.choose(size, answered)):
                 return None
             self._offered = [*self._offered[-_REMEMBERED:], (attribute, frozenset(ids))]
             return attribute, ids

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,8 +15,8 @@ from rba_gym.app.media import Media
 from rba_gym.app.server import page_app, serving
 from rba_gym.arrays import FilePath
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.environments import EnvSource
-from rba_gym.data.labels import Labels
+from rba_gym.data.environments import EnvSource, opened_env
+from rba_gym.data.labels import Labels, Question
 from rba_gym.data.layout import Layout
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=80, pattern=r"^\P{C}*$")]
@@ -75,10 +76,19 @@ def labelling_page(
     out: Path,
     port: int,
     browse: bool,
+    first: Sequence[Question] = (),
 ) -> Iterator[str]:
     """Serve the page, and yield its address."""
+    if env:
+        with opened_env(env) as world:
+            theirs = Layout.of_space(world.observation_space)
+        if not clips.observation_layout.accepts(theirs):
+            raise ValueError(
+                f"The clips' observations ({clips.observation_layout}) are not the environment's "
+                f"({theirs}). Give the one that they were recorded in, or none."
+            )
     with (
-        closing(ChoosingDesk(clips, attributes, Answers(out), earlier)) as desk,
+        closing(ChoosingDesk(clips, attributes, Answers(out), earlier, first)) as desk,
         closing(Media(env)) as media,
     ):
         media.add(clips)
@@ -104,28 +114,35 @@ class BrowserLabeller:
         port: int = 0,
         browse: bool = True,
     ) -> None:
-        self._desk, self._media = RelayDesk(Answers(Path(out))), Media(env)
-        self._page = serving(labelling_app(self._desk, self._media), port, Path(out), browse)
-        self._stack, self.address = ExitStack(), ""
+        self._desk, self._env, self.address = RelayDesk(Answers(Path(out))), env, ""
+        self._serving = partial(serving, port=port, out=Path(out), browse=browse)
 
     def __enter__(self) -> Self:
-        self._stack.callback(self._media.close)
-        self.address = self._stack.enter_context(self._page)
+        with ExitStack() as stack:
+            self._media = stack.enter_context(closing(Media(self._env)))
+            app = labelling_app(self._desk, self._media)
+            self.address = stack.enter_context(self._serving(app))
+            self._stack = stack.pop_all()
         print(f"Answer at {self.address}")
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.address = ""
         self._stack.close()
 
     def see(self, clips: Clips) -> None:
         """Learn of the clips that the next questions come from, whose episodes videos replay."""
+        self._check_open()
         self._media.add(clips)
 
     def __call__(self, attribute: str, a: Clip, b: Clip) -> str | None:
-        if not self.address:
-            raise ValueError("The page is not open. Use `with BrowserLabeller(...) as labeller:`.")
+        self._check_open()
         if a.id not in self._media or b.id not in self._media:
             self._media.add(
                 Clips([a, b][: 1 + (a.id != b.id)], Layout.of_values([a.observations]), None)
             )
         return "tie" if a.id == b.id else self._desk.ask(attribute, a.id, b.id)
+
+    def _check_open(self) -> None:
+        if not self.address:
+            raise ValueError("The page is not open. Use `with BrowserLabeller(...) as labeller:`.")

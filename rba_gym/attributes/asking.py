@@ -6,8 +6,7 @@ import numpy as np
 
 from rba_gym.attributes.model import AttributeModel
 from rba_gym.data.clips import Clips
-from rba_gym.data.labellers import Question
-from rba_gym.data.labels import Label
+from rba_gym.data.labels import Label, Question
 from rba_gym.data.tables import write_table
 from rba_gym.storage import staged
 

@@ -47,15 +47,13 @@ class Chooser:
     def learn(self, labels: Labels) -> None:
         """Refit on all the labels of the attribute."""
         count = len(labels)
-        if count < _FIRST_RANDOM or all(label.stronger == "tie" for label in labels):
+        if not _can_be_fitted(labels):
             self._votes, self.progress = None, Progress(count, None)
             return
         self._rankings = {n: x for n, x in self._rankings.items() if n < count}
-        if (
-            count >= _FIRST_RANDOM + _LOOK_BACK
-            and min(self._rankings, default=count) > count - _LOOK_BACK
-        ):
-            self._rankings[count - _LOOK_BACK] = self._fitted(Labels(labels.pairs[:-_LOOK_BACK]))[0]
+        before = Labels(labels.pairs[:-_LOOK_BACK])
+        if _can_be_fitted(before) and min(self._rankings, default=count) > len(before):
+            self._rankings[len(before)] = self._fitted(before)[0]
         self._rankings[count], self._votes = self._fitted(labels)
         change = None
         if earlier := [n for n in self._rankings if n <= count - _LOOK_BACK]:
@@ -85,6 +83,10 @@ class Chooser:
         with warnings.catch_warnings(action="ignore"):
             model = fit(clips, labels, reference=self._pool, guide=False)
         return model.reference_scores[:, 0], model.votes(self._pool)[..., 0]
+
+
+def _can_be_fitted(labels: Labels) -> bool:
+    return len(labels) >= _FIRST_RANDOM and any(label.stronger != "tie" for label in labels)
 
 
 def _worth(leads: Array) -> Array:

@@ -1,7 +1,5 @@
 """The `rba-gym` command: a thin layer over the library."""
 
-import atexit
-import gc
 import os
 import sys
 import warnings
@@ -18,9 +16,6 @@ from rba_gym.progress import show_progress
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     sys.path.append(os.curdir)  # So that "my_module:MyEnv-v0" works as it does under `python`.
-    # Last in, first out: close what is unreachable, and skip taking the libraries apart.
-    atexit.register(gc.freeze)
-    atexit.register(gc.collect)
     try:
         with show_progress(), rarely_collected():
             app(prog_name="rba-gym")

@@ -35,9 +35,19 @@ def check_output(out: Path, *inputs: Path | str | None) -> None:
     if out.is_dir():
         raise ValueError(f"{str(out)!r} is a folder. Give a file name, such as {out / 'out.rba'}.")
     if any(out.resolve() == Path(path).resolve() for path in inputs if path):
-        raise ValueError(f"{str(out)!r} is already used by this command. Choose another name.")
+        raise ValueError(
+            f"{str(out)!r} is already used by this command, and would be replaced. Give the "
+            "output another name, as with --out."
+        )
     out.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out.parent).close()
+
+
+def archives_and_tables(files: list[Path]) -> tuple[list[Path], list[Path]]:
+    for path in files:
+        path.stat()
+    archives = [path for path in files if path == files[0] or zipfile.is_zipfile(path)]
+    return archives, [path for path in files if path not in archives]
 
 
 def read_clips_and_labels(files: list[Path], labelled: bool = True) -> tuple["Clips", "Labels"]:
@@ -45,10 +55,7 @@ def read_clips_and_labels(files: list[Path], labelled: bool = True) -> tuple["Cl
     from rba_gym.data.clips import Clips
     from rba_gym.data.labels import Labels
 
-    for path in files:
-        path.stat()
-    archives = [path for path in files if path == files[0] or zipfile.is_zipfile(path)]
-    tables = [path for path in files if path not in archives]
+    archives, tables = archives_and_tables(files)
     if labelled and not tables:
         raise ValueError("There is no label file. Give one after the clips, saved as CSV.")
     labels = reduce(operator.add, map(Labels.read_csv, tables), Labels()).respelled()

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, which keeps `--help` instant."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,6 +42,8 @@ def collect(
     seed: Seed = 0,
 ) -> None:
     """Record clips from an environment."""
+    from rba_gym.data.labellers import check_only_simulated, write_simulated
+
     check_output(out, source, *(policy or []))
     options = _given(episodes=episodes, window=window, noise=noise)
     if is_recipe(source):
@@ -48,6 +51,7 @@ def collect(
             raise ValueError("A recipe names its own policies. Drop --policy, or give an id.")
         if labels:
             check_output(labels, source, out)
+            check_only_simulated(labels)
         chain = recipe_chain(source)
         chain.recipe.corpus = chain.recipe.corpus.model_copy(update=options)
         clips = chain.corpus(seed)
@@ -61,7 +65,7 @@ def collect(
     say(f"Wrote {len(clips)} clips{played} to {out}")
     show_corpus(clips)
     if labels:
-        chain.label(clips, seed).write_csv(labels)
+        write_simulated(chain.label(clips, seed), labels)
         say(f"Wrote simulated labels to {labels}")
 
 
@@ -164,7 +168,7 @@ def evaluate(
     seed: Seed = 1000,
 ) -> None:
     """Compare what an agent does with what was asked of it, and say whether to trust it."""
-    from rba_gym.agents.evaluation import judge
+    from rba_gym.agents.evaluation import play_and_judge
     from rba_gym.attributes.asking import write_questions
     from rba_gym.data.tables import write_table
 
@@ -175,15 +179,14 @@ def evaluate(
     if ask and ask.exists():
         raise ValueError(f"{str(ask)!r} exists, and may hold answers. Name a new folder.")
     chain = recipe_chain(recipe) if recipe else None
-    loaded, truth = rba_gym.Agent.load(agent, chain.env if chain else environment(env)), None
+    world = chain.env if chain and not env else environment(env)
+    loaded, truth = rba_gym.Agent.load(agent, world), None
     if not (target or loaded.target):
         example = f"--target {loaded.model.attributes[0]}=0.8"
         raise ValueError(f"This agent takes any target. Give one, such as {example}.")
     if chain and clips:
         truth = chain.truth(rba_gym.Clips.load(clips), loaded.model)
-    targets = [loaded.resolve(parse_target(target), warn=True)] * episodes
-    played = loaded.rollouts(targets, seed)
-    results = judge(played, targets, loaded.model, truth).assign(target=0)
+    played, results = play_and_judge(loaded, [parse_target(target)], truth, episodes, seed)
     show_results(results)
     reported = played[0].ending.success is not None or bool(truth and truth.success)
     like_the_corpus = {
@@ -195,7 +198,8 @@ def evaluate(
     show_verdict(results, "succeed at the task" if reported else usual)
     if ask:
         write_questions(loaded.model, played, ask)
-        say(f"Answer {ask / 'questions.csv'}, then add it and {ask / 'clips.rba'} to `fit`.")
+        new = shlex.join([str(ask / "clips.rba"), str(ask / "questions.csv")])
+        say(f"To answer, give `label` your clips and then {new}. Give `fit` the new clips too.")
     if out:
         write_table(out, results.columns, results.itertuples(index=False))
         say(f"Wrote {out}")

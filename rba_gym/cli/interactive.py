@@ -9,7 +9,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 import rba_gym
-from rba_gym.cli.arguments import check_output, environment, listed, read_clips_and_labels
+from rba_gym.cli.arguments import (
+    archives_and_tables,
+    check_output,
+    environment,
+    listed,
+    read_clips_and_labels,
+)
 from rba_gym.cli.display import say
 from rba_gym.cli.options import app
 
@@ -19,7 +25,10 @@ Browse = Annotated[bool, Option(help="Open the page in a browser.")]
 
 @app.command()
 def label(
-    files: Annotated[list[Path], Argument(help="Clips, then any earlier label CSVs.")],
+    files: Annotated[
+        list[Path],
+        Argument(help="Clips, then any earlier label CSVs. Their blank rows are asked first."),
+    ],
     attribute: Annotated[list[str] | None, Option(help="Such as speed,bounce.")] = None,
     env: Annotated[str | None, Option(help="An id or a recipe, to replay clips as videos.")] = None,
     out: Annotated[Path, Option(help="The label file. The same one resumes.")] = Path("labels.csv"),
@@ -28,11 +37,13 @@ def label(
 ) -> None:
     """Compare clips on a page in your browser."""
     from rba_gym.app.labelling import labelling_page
+    from rba_gym.data.labels import open_questions
 
     check_output(out, *files)
     clips, earlier = read_clips_and_labels(files, labelled=False)
     names = listed(attribute) or []
-    _serve(labelling_page(clips, names, earlier, environment(env), out, port, browse))
+    first = [row for table in archives_and_tables(files)[1] for row in open_questions(table)]
+    _serve(labelling_page(clips, names, earlier, environment(env), out, port, browse, first))
     say(f"The labels are in {out}")
 
 

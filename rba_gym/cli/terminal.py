@@ -5,7 +5,7 @@ from pathlib import Path
 from rba_gym.cli.display import say
 from rba_gym.data.layout import Layout
 from rba_gym.data.traces import draw_traces
-from rba_gym.data.video import Camera
+from rba_gym.data.video import Camera, own_frames
 from rba_gym.steering.session import Steering
 from rba_gym.storage import atomic_write
 
@@ -18,7 +18,8 @@ def steer_in_terminal(steering: Steering, camera: Camera, out: Path) -> None:
     changed = True
     while True:
         if changed:
-            steering.save(out / SESSION)
+            if steering.history or (out / SESSION).exists():
+                steering.save(out / SESSION)
             _show_round(steering, camera, out)
         try:
             line = input("> ").strip()
@@ -33,10 +34,11 @@ def steer_in_terminal(steering: Steering, camera: Camera, out: Path) -> None:
 
 def _show_round(steering: Steering, camera: Camera, out: Path) -> None:
     clip, number = steering.behaviour(), len(steering.history)
-    video = camera.film(clip)
+    layout = Layout(steering.model.inputs.observations.fields)
+    video = camera.film(clip) or own_frames(clip, layout)
     path = out / f"round-{number}.{'webp' if video else 'svg'}"
     with atomic_write(path) as file:
-        file.write(video or draw_traces(clip, Layout(steering.model.inputs.observations.fields)))
+        file.write(video or draw_traces(clip, layout))
     target = ", ".join(f"{name} {value:.2f}" for name, value in steering.target.items())
     say("\n".join([f"Round {number}: {target}. Watch {path}", *steering.notes]))
     if not video and not number:

@@ -39,6 +39,10 @@ def import_clips(
     suffix = Path(source).suffix.lower() if isinstance(source, str | PathLike) else None
     if suffix in LOG_SUFFIXES or hasattr(source, "columns"):
         clips = from_log(source, episode, observations, actions)
+    elif observations is not None or actions is not None:
+        raise ValueError(
+            "Only a log has columns to choose. Leave out `observations` and `actions`."
+        )
     elif suffix in (".npz", ".hdf5", ".h5") or isinstance(source, Mapping):
         arrays = source if suffix is None else _read_arrays(Path(source))
         clips = _from_imitation_arrays(arrays) if "obs" in arrays else _from_d4rl(arrays)
@@ -49,14 +53,14 @@ def import_clips(
     return clips if window is None else clips.windows(window)
 
 
-def _read_arrays(path: Path) -> dict[str, Array]:
-    """Only the members that are needed: `imitation` stores its infos as a pickle."""
+def _read_arrays(path: Path) -> dict[str, Any]:
+    """None for the members that are not needed: `imitation` stores its infos as a pickle."""
     path.stat()
     try:
         zipped = path.suffix.lower() == ".npz"
         opener: Any = np.lib.npyio.NpzFile if zipped else require("h5py", "data").File
         with opener(path) as file:
-            return {key: np.asarray(file[key]) for key in (*_IMITATION, *_D4RL) if key in file}
+            return {x: np.asarray(file[x]) if x in _IMITATION + _D4RL else None for x in file}
     except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(
             f"{str(path)!r} is damaged, or holds pickled objects ({error}). Save it again, as "
@@ -92,7 +96,7 @@ def _from_d4rl(given: Mapping[str, Any]) -> Clips:
     arrays = {key: np.asarray(given[key]) for key in _D4RL if key in given}
     if "observations" not in arrays or not {"terminals", "timeouts"} & set(arrays):
         raise ValueError(
-            f"Found the arrays {list(arrays)}. Give `observations` with `terminals` or `timeouts`, "
+            f"Found the arrays {list(given)}. Give `observations` with `terminals` or `timeouts`, "
             "or imitation's `obs`, `acts` and `indices`."
         )
     if len({len(array) for array in arrays.values()}) > 1:

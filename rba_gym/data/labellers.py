@@ -1,19 +1,21 @@
 """Putting questions to a labeller, and a stand-in for a person that answers from a rule."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
-from rba_gym.arrays import Array
+from rba_gym.arrays import Array, FilePath
 from rba_gym.data.clips import Clip, Clips
-from rba_gym.data.labels import ANSWERS, Labels
+from rba_gym.data.labels import ANSWERS, Label, Labels, Question
+from rba_gym.data.tables import read_table, write_table
 
 Measure = Callable[[Clip], float]
 Labeller = Callable[[str, Clip, Clip], str | None]
 """From an attribute and two clips to "a", "b", "tie", or None for "cannot tell"."""
-Question = tuple[str, str, str]
-"""An attribute and the ids of two clips."""
 _SMALLEST_STEP, _LARGEST_STEP, _SEARCHED = 0.05, 0.15, 200_000
+_SOURCE, _SIMULATED = "source", "simulated"
 
 
 def measured(measures: Mapping[str, Measure], attribute: str, clip: Clip) -> float:
@@ -131,6 +133,22 @@ class SimulatedLabeller:
 
     def label_changes(self, clips: Clips, per_attribute: int = 200) -> Labels:
         """For `fit_local`: pairs that differ a little in one attribute, and less in others."""
-        values = np.array([[measure(clip) for measure in self.measures.values()] for clip in clips])
-        names, found = list(self.measures), small_changes(values, per_attribute, self._pairs_rng)
+        names = list(self.measures)
+        values = np.array([[measured(self.measures, x, clip) for x in names] for clip in clips])
+        found = small_changes(values, per_attribute, self._pairs_rng)
         return ask(self, clips, [(names[x], clips.ids[a], clips.ids[b]) for a, b, x in found])
+
+
+def write_simulated(labels: Labels, path: FilePath) -> None:
+    """A label file that says where it came from, so that it can be told from a person's."""
+    write_table(path, (*Label._fields, _SOURCE), ((*label, _SIMULATED) for label in labels))
+
+
+def check_only_simulated(path: Path) -> None:
+    """Refuse a file that may hold a person's answers, before it is replaced."""
+    with suppress(ValueError):
+        if not path.exists() or all(
+            cells[1] == _SIMULATED for _, cells in read_table(path, ("attribute", _SOURCE))
+        ):
+            return
+    raise ValueError(f"{str(path)!r} may hold a person's answers. Move it, or name another file.")

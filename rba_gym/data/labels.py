@@ -11,6 +11,8 @@ from rba_gym.data.tables import read_table, write_table
 ANSWERS = ("a", "b", "tie")
 UNSURE = "unsure"
 """In a file, marks a pair that was looked at and gives no label."""
+Question = tuple[str, str, str]
+"""An attribute and the ids of two clips."""
 _NEAR_PLACES = 8
 
 
@@ -58,8 +60,11 @@ class Labels:
     @classmethod
     def read_csv(cls, path: FilePath) -> "Labels":
         """From a table with the columns attribute, a, b and stronger, however it was saved."""
-        rows = [row for row in read_table(path, Label._fields) if row[1][3].lower() != UNSURE]
-        labels = [_checked(cells, f"Line {line} of {str(path)!r}") for line, cells in rows]
+        labels = [
+            _checked(cells, f"Line {line} of {str(path)!r}")
+            for line, cells in read_table(path, Label._fields)
+            if cells[3].lower() != UNSURE and not _is_open(cells)
+        ]
         return cls(tuple(labels)).respelled()
 
     def respelled(self) -> "Labels":
@@ -104,6 +109,16 @@ class Labels:
 
     def __repr__(self) -> str:
         return f"<{len(self)} labels of {list(self.attributes)}>"
+
+
+def open_questions(path: FilePath) -> list[Question]:
+    """The rows of a label file whose answers are still blank."""
+    rows = (cells for _, cells in read_table(path, Label._fields) if _is_open(cells))
+    return [(attribute, a, b) for attribute, a, b, _ in rows]
+
+
+def _is_open(cells: Sequence[str]) -> bool:
+    return all(cells[:3]) and not cells[3]
 
 
 def _checked(cells: Sequence[str], where: str) -> Label:

@@ -44,11 +44,10 @@ class Field:
 
     def channels_last(self, images: Array) -> Array:
         """[N, height, width, channels] for N values of an image field."""
-        if len(self.shape) == 4:
-            return np.concatenate(images.swapaxes(0, 1), axis=-1)
         if len(self.shape) == 2:
             return images[..., None]
-        return np.moveaxis(images, 1, -1) if self.shape[0] < self.shape[2] else images
+        frames = np.moveaxis(images, -3, -1) if self.shape[-3] < self.shape[-1] else images
+        return np.concatenate(frames.swapaxes(0, 1), axis=-1) if len(self.shape) == 4 else frames
 
     def pick(self, value: Any) -> Any:
         for part in self.key:

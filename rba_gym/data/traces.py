@@ -8,7 +8,7 @@ from rba_gym.arrays import Array
 from rba_gym.data.clips import Clip
 from rba_gym.data.layout import Layout
 
-_MAX_TRACES, _MAX_POINTS = 12, 300
+_MAX_TRACES, _MAX_POINTS, _LETTERS = 12, 300, 16
 _LEFT, _WIDTH, _ROW = 110, 380, 44
 
 
@@ -32,9 +32,11 @@ def draw_traces(
         down = _ROW * (row + 0.92 - 0.84 * share)
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True))
         shade = "#fff" if row % 2 else "#f1f3f7"
+        name = names[column]  # Names in one Dict differ at their ends.
+        name = name if len(name) <= _LETTERS else f"…{name[1 - _LETTERS :]}"
         parts.append(
             f'<rect y="{_ROW * row}" width="100%" height="{_ROW}" fill="{shade}"/>'
-            f'<text x="6" y="{_ROW * row + 27}">{escape(names[column][:16])}</text>'
+            f'<text x="6" y="{_ROW * row + 27}">{escape(name)}</text>'
             f'<polyline points="{points}" fill="none" stroke="#1f6fb2" stroke-width="1.6"/>'
         )
     size = f"0 0 {_LEFT + _WIDTH + 10} {_ROW * max(len(columns), 1)}"

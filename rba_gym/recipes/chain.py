@@ -35,8 +35,8 @@ class Chain:
             else partial(_last_info, str(source.info))
             for name, source in recipe.attributes.items()
         }
-        named = (x if x == "random" else resolve(x) for x in recipe.corpus.policies)
-        self._policies = [policy() if isinstance(policy, type) else policy for policy in named]
+        self.named_policies = [x if x == "random" else resolve(x) for x in recipe.corpus.policies]
+        self._policies = [x() if isinstance(x, type) else x for x in self.named_policies]
         if recipe.corpus.vary:
             self._policies = [Varied(policy, recipe.corpus.vary) for policy in self._policies]
         self._explorers: dict[int, Agent] = {}

@@ -64,6 +64,8 @@ def interpret(text: str, descriptions: Mapping[str, str]) -> dict[str, str]:
 
 def _literal(text: str, descriptions: Mapping[str, str]) -> tuple[str, str | None] | None:
     spaced = " ".join(words_of(text))
+    if len(descriptions) == 1 and (remark := usual_spelling(spaced)):
+        return next(iter(descriptions)), remark
     for name in descriptions:
         word = " ".join(words_of(name))
         for rest in {spaced.removeprefix(word), spaced.removesuffix(word)} - {spaced}:

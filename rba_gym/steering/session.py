@@ -155,7 +155,8 @@ class Steering:
         steering = cls(source, method)
         if scale != steering._scale():
             raise ValueError(
-                f"{str(path)!r} is a session on another model. Give its agent, or start a new one."
+                f"{str(path)!r} is a session on another model. Give its agent, or start afresh "
+                "in another place (--out)."
             )
         with _FORMAT.blaming(path):
             steering._replay(rounds)

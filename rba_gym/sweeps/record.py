@@ -24,9 +24,9 @@ def claim_folder(out: Path, settings: Mapping[str, Any], axes: Mapping[str, Any]
     new = fingerprint({"settings": settings, "axes": axes})
     if path.exists():
         old = read_record(path, ["settings", "axes"])
-        changed = _differences(old["settings"], new["settings"], union=True)
+        changed = [x for x, value in old["settings"].items() if new["settings"].get(x) != value]
         for axis, members in old["axes"].items():
-            changed += _differences(members, new["axes"].get(axis, {}), union=False)
+            changed += [x for x, now in new["axes"][axis].items() if members.get(x, now) != now]
             if left_out := sorted(members.keys() - new["axes"][axis].keys()):
                 warnings.warn(
                     f"The table and the report will leave out this folder's {axis} {left_out}. "
@@ -43,8 +43,3 @@ def claim_folder(out: Path, settings: Mapping[str, Any], axes: Mapping[str, Any]
     elif taken := [name for name in _OUTPUTS if (out / name).exists()]:
         raise ValueError(f"{str(out / taken[0])!r} is not from a sweep. Choose another folder.")
     write_record(path, {**new, "versions": versions()})
-
-
-def _differences(old: dict[str, Any], new: dict[str, Any], union: bool) -> list[str]:
-    names = old.keys() | new.keys() if union else old.keys() & new.keys()
-    return sorted(name for name in names if old.get(name) != new.get(name))

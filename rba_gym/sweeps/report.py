@@ -11,7 +11,6 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import rankdata
 
 from rba_gym.storage import atomic_write
 from rba_gym.sweeps import figures
@@ -57,9 +56,8 @@ def _findings(
     methods = {str(name): rows for name, rows in groups}
     rates = _TRUE_RATES if setup.truth else _ESTIMATED_RATES
     reference = dict(zip(setup.model.attributes, setup.model.reference_strengths.T, strict=True))
-    if setup.truth:
-        ranks = {name: rankdata(x) / len(x) for name, x in setup.truth.reference.items()}
-        reference = {name: ranks[name] for name in reference if name in ranks}
+    if truth := setup.truth:
+        reference = {name: truth.strengths(name, truth.reference[name]) for name in reference}
     curves = [(method, result.curve) for method, result in results if len(result.curve) > 1]
     miss = "error" if setup.truth else "estimated_miss"
     columns = {**rates, miss: "Mean error" if setup.truth else "Estimated miss"}

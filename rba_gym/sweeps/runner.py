@@ -52,7 +52,8 @@ def _attempt(job: Callable[..., bytes], *arguments: Any) -> bytes | str:
     try:
         with show_progress(False), rarely_collected():
             return job(*arguments)
-    except Exception:
+    except Exception as error:
+        vars(error).pop("__notes__", None)  # They are about an object that stays in the worker.
         return traceback.format_exc()
 
 

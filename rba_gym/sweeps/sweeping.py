@@ -1,5 +1,6 @@
 """`sweep`: from a question to a table and a report."""
 
+import inspect
 import re
 import warnings
 from collections.abc import Mapping, Sequence
@@ -22,7 +23,7 @@ from rba_gym.data.tables import write_table
 from rba_gym.fingerprints import digest
 from rba_gym.recipes import is_recipe
 from rba_gym.recipes.chain import Chain
-from rba_gym.recipes.schema import Recipe
+from rba_gym.recipes.schema import Recipe, Training
 from rba_gym.rewards.protocol import RewardPlugin
 from rba_gym.rewards.registry import make_reward
 from rba_gym.sweeps.job import NATIVE, Job, Result, Setup, run_job
@@ -48,8 +49,8 @@ def sweep(
     clips: Clips | FilePath | None = None,
     truth: Truth | None = None,
     seeds: int | Sequence[int] = 1,
-    algorithms: Sequence[str] = ("ppo",),
-    rewards: Rewards = ("tracking",),
+    algorithms: Sequence[str] | None = None,
+    rewards: Rewards | None = None,
     mode: str = "conditioned",
     episodes: int = 5,
     workers: int = -1,
@@ -67,7 +68,8 @@ def sweep(
         grid, samples, targets: one of: N values per attribute; N space-filling targets; a list
             of targets or the path of a table of them.
         seeds: how many, or which.
-        rewards: plugin names, and "native" for the environment's own. A dict names instances.
+        algorithms, rewards: by default the recipe's, or else "ppo" and "tracking". Rewards are
+            plugin names, and "native" for the environment's own. A dict names instances.
         mode: "conditioned" for one agent judged at every target, or "fresh" for one per target.
         episodes: how many to judge at each target.
         workers, ray: the number of local processes (−1 for all cores), or a cluster's address.
@@ -77,17 +79,23 @@ def sweep(
         A row per job and target, with the means of `evaluate`'s columns.
     """
     folder, seeds = Path(out), list(range(seeds) if isinstance(seeds, int) else map(int, seeds))
+    recipe = Recipe.load(env) if isinstance(env, str | PathLike) and is_recipe(env) else None
+    usual = recipe.training if recipe else Training()
+    algorithms = usual.algorithm if algorithms is None else algorithms
+    rewards = usual.reward if rewards is None else rewards
     algorithms = [x.lower() for x in ([algorithms] if isinstance(algorithms, str) else algorithms)]
     rewards = [rewards] if isinstance(rewards, str) else rewards
     named = dict(rewards) if isinstance(rewards, Mapping) else {name: name for name in rewards}
     _check(seeds, algorithms, named, mode, episodes, workers, training)
     settings: dict[str, Any] = {"mode": mode, "episodes": episodes, "training": training}
-    if isinstance(env, str | PathLike) and is_recipe(env):
+    if recipe:
         if any(given is not None for given in (model, clips, truth)):
             raise ValueError("A recipe makes its own model, clips and truth. Give an id instead.")
-        chain, shared = Chain(Recipe.load(env)), None
+        chain, shared = Chain(recipe), None
         attributes = list(chain.measures)
-        settings |= {"recipe": chain.recipe.model_dump(), "measures": chain.measures}
+        settings |= {"recipe": recipe.model_dump(), "measures": chain.measures}
+        functions = list(filter(inspect.isfunction, chain.named_policies))
+        settings |= {"success": chain.success, "policies": functions}
     else:
         chain, shared = None, users_setup(env, model, clips, truth)
         attributes = list(shared.model.attributes)

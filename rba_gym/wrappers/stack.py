@@ -8,8 +8,6 @@ from gymnasium.wrappers import vector
 
 from rba_gym.wrappers.core import BatchTargets, Scorer
 
-_NORMALISERS = (gym.wrappers.NormalizeObservation, vector.NormalizeObservation)
-
 
 def layers(env: Any) -> Iterator[Any]:
     """The environment and everything that it wraps, outermost first."""
@@ -28,34 +26,38 @@ def check_beneath(env: Any) -> None:
             check_beneath(inner)
         # By name, so that a Gymnasium-only program never imports SB3.
         kinds = {kind.__name__ for kind in type(layer).__mro__}
-        if isinstance(layer, _NORMALISERS) or "VecNormalize" in kinds:
-            raise _normaliser_error(type(layer).__name__)
-        if isinstance(layer, gym.wrappers.Autoreset):
+        normalises = _holds(layer, kinds, gym.wrappers.NormalizeObservation, "obs_rms")
+        if normalises or isinstance(layer, vector.NormalizeObservation) or "VecNormalize" in kinds:
+            name = "VecNormalize" if "VecNormalize" in kinds else "NormalizeObservation"
+            raise ValueError(
+                f"{name} is beneath the RBA wrapper, so the model would see normalised "
+                "observations. Apply it outside instead."
+            )
+        if _holds(layer, kinds, gym.wrappers.Autoreset, "autoreset"):
             raise ValueError("Autoreset is beneath the RBA wrapper. Apply it outside instead.")
-        if isinstance(layer, gym.Env) and _is_goal_env(layer):
+        if _is_goal_env(layer, kinds):
             raise ValueError(
                 "This is a goal environment: HER would call its compute_reward and train on the "
                 "native reward unnoticed. To use it without HER, hide that method behind a plain "
                 "gym.Env."
             )
-        if "SubprocVecEnv" in kinds and any(layer.env_is_wrapped(_NORMALISERS[0])):
-            raise _normaliser_error("NormalizeObservation")
-        if isinstance(layer, gym.vector.AsyncVectorEnv) and any(
-            layer.call("has_wrapper_attr", "obs_rms")
-        ):
-            raise _normaliser_error("NormalizeObservation")
 
 
-def _is_goal_env(env: gym.Env[Any, Any]) -> bool:
-    parts = getattr(env.observation_space, "spaces", ())
-    return hasattr(env, "compute_reward") and "achieved_goal" in list(parts)
+def _holds(layer: Any, kinds: set[str], wrapper: type, attribute: str) -> bool:
+    """Whether the layer is this wrapper, or has it in a worker, where it shows by an attribute."""
+    if "SubprocVecEnv" in kinds:
+        return any(layer.env_is_wrapped(wrapper))
+    if isinstance(layer, gym.vector.AsyncVectorEnv):
+        return any(layer.call("has_wrapper_attr", attribute))
+    return isinstance(layer, wrapper)
 
 
-def _normaliser_error(name: str) -> ValueError:
-    return ValueError(
-        f"{name} is beneath the RBA wrapper, so the model would see normalised observations. "
-        f"Put it outside: {name}(RBAWrapper(env))."
-    )
+def _is_goal_env(layer: Any, kinds: set[str]) -> bool:
+    if "achieved_goal" not in list(getattr(layer.observation_space, "spaces", ())):
+        return False
+    if "SubprocVecEnv" in kinds:
+        return bool(layer.has_attr("compute_reward"))
+    return isinstance(layer, gym.Env) and hasattr(layer, "compute_reward")
 
 
 def scorers(env: Any) -> list[Scorer]:
