@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rba_gym.agents.agent import Agent as Agent
     from rba_gym.agents.evaluation import Truth as Truth
     from rba_gym.agents.evaluation import evaluate as evaluate
+    from rba_gym.agents.evaluation import judge as judge
     from rba_gym.agents.growing import grow as grow
     from rba_gym.agents.preferences import train_on_preferences as train_on_preferences
     from rba_gym.agents.refining import refine as refine
@@ -59,6 +60,7 @@ _HOMES = {
     "fit": "attributes.fitting",
     "grow": "agents.growing",
     "import_clips": "data.importers",
+    "judge": "agents.evaluation",
     "load": "attributes.model",
     "refine": "agents.refining",
     "relabel_replay_buffer": "agents.replay",

@@ -82,16 +82,16 @@ def read_record(path: Path, sections: Iterable[str]) -> Header:
 
 
 def locate(source: FilePath, shipped: Path, kind: str) -> Path:
-    """The file that a path, or the name of one of those in the folder `shipped`, stands for."""
+    """The file at this path, or else the one of this name in the folder `shipped`."""
+    if Path(source).is_file():
+        return Path(source)
     names = sorted(path.stem for path in shipped.glob("*.rba"))
-    if source in names:
-        return shipped / f"{source}.rba"
-    if not Path(source).is_file():
+    if source not in names:
         raise FileNotFoundError(
             f"There is no {kind} file {str(source)!r}. Give the path of a saved {kind}, or one of "
             f"the shipped names: {', '.join(names)}."
         )
-    return Path(source)
+    return shipped / f"{source}.rba"
 
 
 def with_prefix(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

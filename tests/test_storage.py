@@ -69,3 +69,9 @@ env.reset(); env.step(env.action_space.sample())
 assert not {"torch", "stable_baselines3"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_users_file_comes_before_a_shipped_name(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("walker")
+    assert rba_gym.load("walker").attributes == ("pace", "lateral")

@@ -44,6 +44,10 @@ def drifting():
     return Steady()
 
 
+def still(observation):
+    return np.zeros(2, np.float32)
+
+
 def pace(clip):
     return clip.observations[1:, 0].mean()
 

@@ -16,13 +16,14 @@ from rba_gym.agents.aiming import Aim
 from rba_gym.agents.algorithms import ACTIVATIONS, build_algorithm, restore, state_of
 from rba_gym.agents.noise import OwnNoisePolicy
 from rba_gym.agents.rollouts import roll_out
-from rba_gym.agents.stepping import LeanVecEnv
+from rba_gym.agents.stepping import SpacesOnly
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.model import AttributeModel, load
 from rba_gym.attributes.targets import Target, checked_target, warn_if_unseen
 from rba_gym.data.clips import Clips
 from rba_gym.data.environments import EnvSource, NamedEnv, opened_env
 from rba_gym.storage import Format, locate, under_prefix, with_prefix
+from rba_gym.wrappers.observing import KEY
 from rba_gym.wrappers.single import RBARewardWrapper
 from rba_gym.wrappers.vec_env import RBAVecEnvWrapper
 
@@ -81,10 +82,25 @@ class Agent:
 
         By default it is deterministic unless the agent `samples`.
         """
+        if self.observes_target:
+            self._check_wrapped(observation)
         if self.aim:
             observation = self.aim.applied(observation)
         likeliest = not self.samples if deterministic is None else deterministic
         return Actor.of(self.learner).predict(observation, state, episode_start, likeliest)
+
+    def _check_wrapped(self, observation: Any) -> None:
+        space = self.learner.observation_space
+        if isinstance(space, gym.spaces.Dict):
+            wrapped = isinstance(observation, Mapping) and KEY in observation
+        else:
+            wrapped = isinstance(observation, np.ndarray | list)
+            wrapped = wrapped and np.shape(observation)[-1:] == space.shape
+        if not wrapped:
+            raise ValueError(
+                "This agent observes its target, and this observation has none. Step "
+                "`agent.wrap(env, target)`, or record clips with `agent.rollout(target)`."
+            )
 
     def rollout(self, target: Target | None = None, episodes: int = 5, seed: int = 0) -> Clips:
         """Whole episodes, with the environment's own observations and rewards."""
@@ -132,9 +148,11 @@ class Agent:
         """Write the policy, its normalisation, its model and its target to one pickle-free file."""
         env = NamedEnv(self.env) if isinstance(self.env, str) else self.env
         settings = {k: v for k, v in self.settings.items() if k in _POLICY_SETTINGS}
+        networks = settings.get("policy_kwargs", {}).items()
+        settings["policy_kwargs"] = {k: v for k, v in networks if not k.startswith("optimizer_")}
         header = {
             "algorithm": self.algorithm,
-            "settings": json.loads(json.dumps(settings, default=_activation_name)),
+            "settings": json.loads(json.dumps(settings, default=_plain)),
             "target": self.target,
             "observes_target": self.observes_target,
             "env": [env.id, env.options] if isinstance(env, NamedEnv) else None,
@@ -159,7 +177,7 @@ class Agent:
         if source is None:
             raise ValueError(f"{str(path)!r} does not name its environment. Pass it as `env`.")
         with opened_env(source) as world, torch.random.fork_rng(devices=[]):
-            venv = RBAVecEnvWrapper(LeanVecEnv([world]), model, target, observe_target=observes)
+            venv = RBAVecEnvWrapper(SpacesOnly([world]), model, target, observe_target=observes)
             small = {} if algorithm == "ppo" else {"buffer_size": 1}
             # A model without actions accepts any, so only the policy can find them wrong.
             suspect = "" if model.inputs.actions else f"for other actions than {world.action_space}"
@@ -178,10 +196,12 @@ def _named_env(stored: Any) -> NamedEnv | None:
     return NamedEnv(env_id.strip(), {**options})
 
 
-def _activation_name(value: Any) -> str:
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
     if value not in ACTIVATIONS.values():
         raise ValueError(
-            f"The setting {value!r} cannot be stored without pickle. Save this agent SB3's way, "
-            "with `agent.learner.save`."
+            f"The setting {value!r} cannot be stored without pickle. Save `agent.state()` "
+            "with NumPy, and `restore` it into the result of the same `train` call with steps=0."
         )
     return str(value.__name__)

@@ -38,9 +38,11 @@ def full_settings(
     """The algorithm's defaults, then those for each of the `cases`, then `changes`."""
     if algorithm not in _ALGORITHMS:
         raise ValueError(f"Unknown algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
-    allowed = {*_OURS, *inspect.signature(_ALGORITHMS[algorithm]).parameters}
+    allowed = {*_OURS, *inspect.signature(_ALGORITHMS[algorithm]).parameters} - {"env", "seed"}
     if unknown := set(changes or ()) - allowed:
         raise ValueError(f"{algorithm} has no setting {sorted(unknown)}. It has {sorted(allowed)}.")
+    if (noise := (changes or {}).get("noise")) is not None and np.shape(noise) != (2,):
+        raise ValueError(f"noise={noise} must be a first and a last size, such as [0.15, 0.03].")
     defaults = tomllib.loads(Path(__file__).with_name("defaults.toml").read_text("utf-8"))
     settings = {"normalise": False, "anneal": False, **defaults[algorithm]}
     for case in cases:
@@ -63,6 +65,8 @@ def _check_action_space(algorithm: str, space: spaces.Space[Any]) -> None:
         raise ValueError(f"SB3 needs one array of actions, not {space}. Join them in a wrapper.")
     if isinstance(space, spaces.Box) and not space.is_bounded():
         raise ValueError(f"SB3 needs bounded actions, not {space}. Give them a low and a high.")
+    if isinstance(space, spaces.Box) and np.dtype(space.dtype).kind != "f":
+        raise ValueError(f"SB3 would take fractional actions in {space}. Make it a MultiDiscrete.")
 
 
 def build_algorithm(
@@ -116,7 +120,8 @@ def build_algorithm(
         options.setdefault("policy", OwnNoisePolicy)
     options.setdefault("policy", "MultiInputPolicy" if isinstance(space, spaces.Dict) else plain)
     options.setdefault("device", "cpu")
-    learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=seed, **options)
+    plain_seed = None if seed is None else int(seed)
+    learner: BaseAlgorithm = _ALGORITHMS[algorithm](env=venv, seed=plain_seed, **options)
     return learner
 
 

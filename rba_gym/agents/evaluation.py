@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from rba_gym.agents.trust import warning_signs
-from rba_gym.arrays import Array
-from rba_gym.attributes.model import AttributeModel, vote
-from rba_gym.attributes.targets import Target
+from rba_gym.arrays import Array, FilePath
+from rba_gym.attributes.model import ModelSource, load, vote
+from rba_gym.attributes.targets import Target, checked_target
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.labellers import Measure, measured
 
@@ -34,12 +34,11 @@ class Truth:
     def of(
         cls,
         measures: Mapping[str, Measure],
-        reference: Clips,
+        reference: Clips | FilePath,
         success: Callable[[Clip], bool] | None = None,
     ) -> "Truth":
-        values = {
-            x: np.array([measured(measures, x, clip) for clip in reference]) for x in measures
-        }
+        clips = Clips.load(reference)
+        values = {x: np.array([measured(measures, x, clip) for clip in clips]) for x in measures}
         return cls(measures, values, success)
 
     def wanted(self, name: str, strengths: float | Array) -> Any:
@@ -62,9 +61,12 @@ class Truth:
 
 
 def judge(
-    episodes: Clips, targets: Sequence[Target], model: AttributeModel, truth: Truth | None = None
+    episodes: Clips,
+    targets: Target | Sequence[Target],
+    model: ModelSource,
+    truth: Truth | None = None,
 ) -> pd.DataFrame:
-    """A row for each episode, given each episode's target.
+    """A row for each whole episode of any policy, given one target or each episode's.
 
     The columns are `finished`, `steps`, `native_return`, those of `warning_signs`, and for each
     attribute the `asked/` (NaN if free) and the model's `estimated/` strength. With a truth there
@@ -72,13 +74,20 @@ def judge(
     of the true range and its mean `error`, and `coarse_hit` and `fine_hit`: a finished episode with
     every targeted error within 10% or 5%.
     """
+    model = load(model)
+    listed = targets if isinstance(targets, Sequence) else [targets] * len(episodes)
+    targets = [checked_target(model, target) for target in listed]
+    if len(targets) != len(episodes):
+        raise ValueError(f"There are {len(targets)} targets for {len(episodes)} episodes.")
+    if not isinstance(truth, Truth | None):
+        raise TypeError("Give the truth as rba_gym.Truth.of(measures, the model's clips).")
     if truth and truth.success:
         episodes = episodes.judged(truth.success)
     table = pd.DataFrame(
         {
             "finished": model.timing.finished_each(episodes),
             "steps": [len(clip) for clip in episodes],
-            "native_return": [clip.infos["native_reward"].sum() for clip in episodes],
+            "native_return": [np.sum(clip.infos.get("native_reward", np.nan)) for clip in episodes],
         }
     )
     votes = model.votes(episodes)
@@ -114,8 +123,11 @@ def evaluate(
     seed: int = JUDGING_SEED,
 ) -> pd.DataFrame:
     """Play `episodes` at each target: `judge`'s rows, with the target's number in `target`."""
-    if not isinstance(truth, Truth | None):
-        raise TypeError("Give the truth as rba_gym.Truth.of(measures, the model's clips).")
+    if not hasattr(agent, "rollouts"):
+        raise TypeError(
+            "`evaluate` takes an agent from `train`. For any other policy, use "
+            "rba_gym.judge(rba_gym.collect(env, policy), target, model)."
+        )
     listed = targets if isinstance(targets, Sequence) else [targets]
     return play_and_judge(agent, listed, truth, episodes, seed)[1]
 

@@ -12,8 +12,8 @@ from rba_gym.agents.training import train
 from rba_gym.attributes.fitting import fit
 from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.collection import collect
-from rba_gym.data.environments import EnvSource
-from rba_gym.data.labellers import Labeller, ask, random_questions
+from rba_gym.data.environments import EnvSource, check_repeatable
+from rba_gym.data.labellers import Labeller, ask, random_questions, salvaging
 from rba_gym.data.labels import Labels
 from rba_gym.data.policies import Varied
 
@@ -52,12 +52,14 @@ def grow(
         raise ValueError(f"Give a list of attributes, such as ['speed'], not {attributes!r}.")
     if budget < 20 or episodes < 6:
         raise ValueError(f"budget={budget} must be 20 or more, and episodes={episodes} 6 or more.")
+    check_repeatable(env)
     rng, first = np.random.default_rng(seed), round(_FIRST_SHARE * budget)
     policies = Varied(policy) if policy else native_snapshots(env, native_steps, _SNAPSHOTS, seed)
     options: Any = {"window": window, "noise": _NOISE, "success": success, "seed": seed}
     clips = collect(env, policies, episodes=episodes - episodes // 3, **options)
     labels = ask(labeller, clips, random_questions(clips.reference(), attributes, first, rng))
-    new = explore(explorer(env, clips, labels, steps, seed), episodes // 3, success, seed)
+    with salvaging(lambda: (clips, labels)):
+        new = explore(explorer(env, clips, labels, steps, seed), episodes // 3, success, seed)
     clips += new.windows(window) if window else new
     questions = random_questions(clips.reference(), attributes, budget - first, rng)
     return clips, ask(labeller, clips, questions, labels)

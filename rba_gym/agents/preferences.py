@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,8 @@ from rba_gym.attributes.networks import Layers
 from rba_gym.attributes.targets import Targets
 from rba_gym.data.clips import Clips
 from rba_gym.data.collection import collect
-from rba_gym.data.environments import EnvSource
-from rba_gym.data.labellers import Labeller, ask, random_questions
+from rba_gym.data.environments import EnvSource, check_repeatable
+from rba_gym.data.labellers import Labeller, ask, random_questions, salvaging
 from rba_gym.data.labels import Labels
 from rba_gym.rewards.preference import LONGEST, PreferenceReward, RewardEnsemble
 from rba_gym.rewards.protocol import Transitions
@@ -68,16 +69,18 @@ def train_on_preferences(
         raise ValueError(f"Unknown method {method!r}. Use one of {', '.join(_ALGORITHMS)}.")
     if not 1 <= rounds <= budget // 2:
         raise ValueError(f"rounds={rounds} must be from 1 to half the budget of {budget}.")
+    check_repeatable(env)
     rng, algorithm = np.random.default_rng(seed), _ALGORITHMS[method]
     chosen = full_settings(algorithm, settings, ["native"])
     shares = [len(part) for part in np.array_split(range(budget), rounds)]
     clips = collect(env, episodes=_EPISODES, window=window, seed=seed)
     labels = ask(labeller, clips, random_questions(clips, [QUESTION], shares.pop(0), rng))
-    with warnings.catch_warnings(action="ignore"):  # It only tells the wrapper what a step holds.
+    salvaged = partial(salvaging, lambda: (clips, labels))
+    with salvaged(), warnings.catch_warnings(action="ignore"):  # It only describes a step.
         model, target = fit(clips, labels, seed, guide=False), {QUESTION: 1.0}
     first = SampledSteps.of(model, clips, LONGEST, rng)
     ensemble, known = RewardEnsemble(first.width, rng), first
-    with closing(make_vec_env(env, chosen["envs"])) as base:
+    with salvaged(), closing(make_vec_env(env, chosen["envs"])) as base:
         venv = RBAVecEnvWrapper(base, model, target, _Novelty(first, rng))
         learner = build_algorithm(algorithm, chosen, venv, seed)
         explored = round(_PRE_TRAINING * steps) if method == "pebble" else 0

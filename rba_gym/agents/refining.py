@@ -13,7 +13,7 @@ from rba_gym.attributes.model import ModelSource, load
 from rba_gym.attributes.targets import Target
 from rba_gym.data.clips import Clips
 from rba_gym.data.environments import EnvSource
-from rba_gym.data.labellers import Labeller, ask
+from rba_gym.data.labellers import Labeller, ask, salvaging
 from rba_gym.data.labels import Labels
 
 _EPISODES = 32
@@ -51,28 +51,36 @@ def refine(
         budget: how many questions to ask for each attribute, over all rounds.
         on_round: called with all the clips and labels so far after each round's questions, even
             if they are interrupted. Save a person's answers here.
-        training: further arguments of `train`.
+        training: further arguments of `train`. A `checkpoint` gets a suffix for each round.
     """
     model = load(model)
     if not 1 <= rounds <= budget:
         raise ValueError(f"rounds={rounds} must be from 1 to the budget of {budget}.")
-    reference, corpus, rng = model.reference_in(clips), clips, np.random.default_rng(seed)
-    for number, share in enumerate(np.array_split(range(budget), rounds)):
-        agent = train(env, model, target, clips=corpus, seed=seed + number, **training)
-        episodes = agent.rollouts(
-            [target or model.sample_target(rng) for _ in range(_EPISODES)], seed + number
+    clips = corpus = Clips.load(clips)
+    reference, rng = model.reference_in(clips), np.random.default_rng(seed)
+    checkpoint = training.pop("checkpoint", None)
+
+    def trained(number: int) -> Agent:
+        file = checkpoint and f"{checkpoint}.{number}"
+        return train(
+            env, model, target, clips=corpus, seed=seed + number, checkpoint=file, **training
         )
-        finished = episodes[model.timing.finished_each(episodes)]
-        own = like_the_corpus(model, finished or episodes)
-        clips += own
-        try:
-            labels = ask(labeller, clips, questions(model, own, len(share)), labels)
-        except BaseException as error:
-            labels = getattr(error, "labels", labels)
-            raise
-        finally:
-            if on_round:
-                on_round(clips, labels)
-        model = fit(clips, labels, seed, reference=reference, descriptions=model.descriptions)
-    agent = train(env, model, target, clips=corpus, seed=seed + rounds, **training)
-    return Refinement(agent, clips, labels)
+
+    with salvaging(lambda: (clips, labels)):
+        for number, share in enumerate(np.array_split(range(budget), rounds)):
+            episodes = trained(number).rollouts(
+                [target or model.sample_target(rng) for _ in range(_EPISODES)], seed + number
+            )
+            finished = episodes[model.timing.finished_each(episodes)]
+            own = like_the_corpus(model, finished or episodes)
+            clips += own
+            try:
+                labels = ask(labeller, clips, questions(model, own, len(share)), labels)
+            except BaseException as error:
+                labels = getattr(error, "labels", labels)
+                raise
+            finally:
+                if on_round:
+                    on_round(clips, labels)
+            model = fit(clips, labels, seed, reference=reference, descriptions=model.descriptions)
+        return Refinement(trained(rounds), clips, labels)

@@ -12,16 +12,13 @@ from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 from threadpoolctl import threadpool_limits
 
-from rba_gym.data.environments import EnvSource, make_env
+from rba_gym.data.environments import EnvSource, check_repeatable, make_env
 from rba_gym.data.layout import Layout
 from rba_gym.progress import progress_bar
 
 
 def make_vec_env(env: EnvSource, count: int) -> VecEnv:
-    if isinstance(env, gym.Env):
-        raise TypeError(
-            "Training runs several environments. Give an id or a function that makes one."
-        )
+    check_repeatable(env)
     envs = [make_env(env) for _ in range(count)]
     if len({id(each.unwrapped) for each in envs}) < count:
         raise ValueError("The function gave the same environment twice. Let it make a new one.")
@@ -122,3 +119,10 @@ class LeanVecEnv(DummyVecEnv):
 
     def _obs_from_buf(self) -> Any:
         return self._layout.join([buffer.copy() for buffer in self._buffers])
+
+
+class SpacesOnly(LeanVecEnv):
+    """For a stored agent, whose file holds neither its reward nor its training settings."""
+
+    def reset(self) -> Any:
+        raise ValueError("A loaded agent acts, and cannot learn on. Call `train` with more steps.")

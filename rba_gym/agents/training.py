@@ -73,10 +73,11 @@ def train(
         tensorboard: a folder for logs.
     """
     model, algorithm = load(model), algorithm.lower()
-    if steps < 0:
-        raise ValueError(f"steps={steps} must not be negative.")
+    if steps < 0 or seed is None or seed < 0:
+        raise ValueError(f"steps={steps} and seed={seed} must be numbers from 0 up.")
     if clips is not None:
-        clips = Clips.load(clips).without_failures()
+        if not (clips := Clips.load(clips).without_failures()):
+            raise ValueError("No clip is from an episode that did its task. Leave out `clips`.")
         model.check_layouts("the clips", clips.observation_layout, clips.action_layout)
     cloned = clips if clips and clips.action_layout and algorithm != "dqn" else None
     fixed = None if target is None else checked_target(model, target)

@@ -66,7 +66,18 @@ class Verdict:
 
 
 def verdict(results: pd.DataFrame) -> Verdict:
-    """Judge the rows of `evaluate`, without looking at any true values in them."""
+    """Judge the rows of `evaluate`, target by target, without looking at any true values."""
+    if "target" not in results or results["target"].nunique() == 1:
+        return Verdict(_doubts(results))
+    doubted = {n: doubts for n, rows in results.groupby("target") if (doubts := _doubts(rows))}
+    if not doubted:
+        return Verdict(())
+    number, (first, *rest) = next(iter(doubted.items()))
+    share = f"{len(doubted)} of {results['target'].nunique()} targets"
+    return Verdict((f"at {share}, such as number {number!s}, {first}", *rest))
+
+
+def _doubts(results: pd.DataFrame) -> tuple[str, ...]:
     doubts = [
         reason.format(value)
         for column, (limit, reason) in _LIMITS.items()
@@ -74,4 +85,4 @@ def verdict(results: pd.DataFrame) -> Verdict:
     ]
     if (unfinished := 1 - results["finished"].mean()) > 0.2:
         doubts.insert(0, f"{unfinished:.0%} of its episodes do not finish")
-    return Verdict(tuple(doubts))
+    return tuple(doubts)

@@ -45,7 +45,7 @@ def fit(
             the model. Turn it off only for a model that will score clips and train no agent.
         descriptions: what each attribute measures, as in "how gently the foot lands".
     """
-    reference = clips if reference is None else reference
+    reference = clips if reference is None else Clips.load(reference)
     if not isinstance(clips, Clips) or not isinstance(labels, Labels):
         raise TypeError("fit takes Clips and Labels: see Clips.from_arrays and Labels.from_pairs.")
     inputs = Inputs(clips.observation_layout, clips.action_layout)

@@ -139,8 +139,8 @@ class Clips:
                     observation_layout.join(state),
                     action_layout.join(move) if action_layout else None,
                     numbers,
-                    Ending.of(*endings[index]) if endings else None,
-                    seed=int(seeds[index]) if seeds else None,
+                    None if endings is None else Ending.of(*endings[index]),
+                    seed=None if seeds is None else int(seeds[index]),
                 )
             )
         return cls(clips, observation_layout, action_layout)

@@ -45,8 +45,10 @@ def collect(
         trust_checkpoints: allow checkpoint paths, which SB3 loads by unpickling.
     """
     levels = np.atleast_1d(np.asarray(noise, float))
-    if episodes < 1 or (window is not None and window < 1):
-        raise ValueError(f"episodes={episodes} and window={window} must be at least 1.")
+    if episodes < 1 or not (
+        window is None or (isinstance(window, int | np.integer) and window >= 1)
+    ):
+        raise ValueError(f"episodes={episodes} and window={window} must be integers, at least 1.")
     if not (len(levels) and np.all(levels >= 0)):
         raise ValueError(f"noise={noise} must be one or more numbers that are at least 0.")
     listed = policies if isinstance(policies, list | tuple) else [policies]
@@ -67,14 +69,13 @@ def collect(
                 validated("actions", [recording.actions], world.action_space, episode)
                 recordings.append(recording)
                 advance(1)
+            clips = recorded_clips(recordings)
+            clips = clips if success is None else clips.judged(success)
         except BaseException as error:
             if recordings:
                 vars(error)["clips"] = recorded_clips(recordings)
                 error.add_note("The episodes before it are in this exception's `clips`.")
             raise
-        clips = recorded_clips(recordings)
-    if success is not None:
-        clips = clips.judged(success)
     return clips.windows(window) if window else clips
 
 

@@ -36,6 +36,13 @@ def make_env(source: EnvSource) -> gym.Env[Any, Any]:
     return env
 
 
+def check_repeatable(source: EnvSource) -> None:
+    if isinstance(source, gym.Env):
+        raise TypeError(
+            "Training runs several environments. Give an id or a function that makes one."
+        )
+
+
 def portable_env(source: EnvSource) -> EnvSource:
     """A source that also works in a process where only this one's code has registered its id."""
     named = NamedEnv(source) if isinstance(source, str) else source

@@ -1,7 +1,7 @@
 """Putting questions to a labeller, and a stand-in for a person that answers from a rule."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,7 @@ def ask(
     rows: list[tuple[str, ...]] = list(earlier or ())
     if hasattr(labeller, "see"):  # One that shows videos needs a window's whole episode.
         labeller.see(clips)
-    try:
+    with salvaging(lambda: (clips, Labels.from_pairs(rows))):
         for attribute, a, b in questions:
             if (answer := labeller(attribute, clips[a], clips[b])) is None:
                 continue
@@ -57,11 +57,19 @@ def ask(
                     "It must answer 'a', 'b', 'tie' or None."
                 )
             rows.append((attribute, a, b, answer))
-    except BaseException as error:
-        vars(error).update(clips=clips, labels=Labels.from_pairs(rows))
-        error.add_note("The answers so far are in this exception's `clips` and `labels`.")
-        raise
     return Labels.from_pairs(rows)
+
+
+@contextmanager
+def salvaging(so_far: Callable[[], tuple[Clips, Labels]]) -> Iterator[None]:
+    """Let any exception carry the answers so far, unless an inner block has given it later ones."""
+    try:
+        yield
+    except BaseException as error:
+        if "labels" not in vars(error):
+            vars(error).update(zip(("clips", "labels"), so_far(), strict=True))
+            error.add_note("The answers so far are in this exception's `clips` and `labels`.")
+        raise
 
 
 def small_changes(values: Array, per_attribute: int, rng: np.random.Generator) -> Array:

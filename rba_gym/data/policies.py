@@ -98,6 +98,8 @@ class Varied(Demonstrator):
 
 
 def as_demonstrator(policy: Any, trust_checkpoints: bool) -> Demonstrator:
+    if isinstance(policy, type):
+        policy = policy()
     if isinstance(policy, Demonstrator):
         return policy
     if policy is None or (isinstance(policy, str) and policy == "random"):
@@ -157,7 +159,8 @@ def _load_checkpoint(path: FilePath, trusted: bool) -> Any:
     if not trusted:
         raise ValueError(
             f"{str(path)!r} is an SB3 checkpoint, and loading one unpickles it, which can run any "
-            "code. If you trust the file, pass trust_checkpoints=True (--trust-checkpoints)."
+            "code. If you trust the file, load it and pass the agent, or give `collect` "
+            "trust_checkpoints=True (--trust-checkpoints)."
         )
     import stable_baselines3 as sb3
     import torch

@@ -36,12 +36,9 @@ class Chain:
             for name, source in recipe.attributes.items()
         }
         self.named_policies = [x if x == "random" else resolve(x) for x in recipe.corpus.policies]
-        self._policies = [x() if isinstance(x, type) else x for x in self.named_policies]
-        if recipe.corpus.vary:
-            self._policies = [Varied(policy, recipe.corpus.vary) for policy in self._policies]
         self._explorers: dict[int, Agent] = {}
         self._trained: dict[int, list[Any]] = {}
-        trial = collect(self.env, self._policies, episodes=1, success=self.success)
+        trial = collect(self.env, self.named_policies, episodes=1, success=self.success)
         for measure in self.measures.values():
             measure(trial[0])
 
@@ -52,7 +49,8 @@ class Chain:
 
             steps = corpus.native_training_steps
             self._trained[seed] = native_snapshots(self.env, steps, corpus.snapshots, seed)
-        return [*self._policies, *self._trained.get(seed, [])]
+        policies = [*self.named_policies, *self._trained.get(seed, [])]
+        return [Varied(policy, corpus.vary) for policy in policies] if corpus.vary else policies
 
     def corpus(self, seed: int) -> Clips:
         episodes = self._recorded(seed, seed, self.recipe.corpus.episodes)
@@ -119,13 +117,18 @@ class Chain:
         from rba_gym.rewards.registry import make_reward
 
         training = self.recipe.training
-        tuned = read_toml(self.recipe.path(training.settings)) if training.settings else {}
+        tuned, name = {}, self.env.id.split(":")[-1]
+        if training.settings:
+            tuned = read_toml(self.recipe.path(training.settings)).get(name, {})
+            if not tuned:
+                raise ValueError(f"{training.settings!r} needs its settings under [{name}].")
         options = {**training.model_dump(exclude={"settings", "targets", "from_corpus"}), **changes}
+        options["algorithm"] = options["algorithm"].lower()
         make_reward(options["reward"])
         # The recipe's settings are for its own algorithm from scratch, and suit nothing else.
         from_scratch = options.get("clips") is None and not cloning
-        ours = tuned if from_scratch and options["algorithm"] == training.algorithm else {}
-        settings = {**ours.get(self.env.id.split(":")[-1], {}), **changes.get("settings", {})}
+        ours = tuned if from_scratch and options["algorithm"] == training.algorithm.lower() else {}
+        settings = {**ours, **changes.get("settings", {})}
         check_choice(self.env, options["algorithm"], settings)
         return {**options, "settings": settings}
 

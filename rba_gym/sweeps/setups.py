@@ -4,14 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from rba_gym.agents.evaluation import Truth
 from rba_gym.arrays import Array, FilePath
 from rba_gym.attributes.model import ModelSource, load
 from rba_gym.data.clips import Clips
-from rba_gym.data.environments import portable_env
+from rba_gym.data.environments import check_repeatable, portable_env
 from rba_gym.recipes.chain import Chain
 from rba_gym.storage import Format, Header
 from rba_gym.sweeps.job import Setup
@@ -25,8 +24,7 @@ def users_setup(
 ) -> Setup:
     if model is None:
         raise ValueError("Give a model to sweep on this environment, or a recipe (.toml).")
-    if isinstance(env, gym.Env):
-        raise TypeError("A sweep runs many environments. Give an id or a function that makes one.")
+    check_repeatable(env)
     corpus = None if clips is None else Clips.load(clips)
     fitted = load(model)
     if truth and (unmeasured := set(fitted.attributes) - set(truth.measures)):

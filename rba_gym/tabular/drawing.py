@@ -33,7 +33,7 @@ def draw(
     names = getattr(env, "names", None) or [str(state) for state in range(mdp.states)]
     ring = np.exp(2j * np.pi * np.arange(mdp.states) / mdp.states) * max(1, mdp.states / 5)
     positions = getattr(env, "positions", None)
-    places = np.array([complex(*xy) for xy in positions]) if positions else ring
+    places = ring if positions is None else np.array([complex(*xy) for xy in positions])
     low, high = (complex(f(places.real), f(places.imag)) for f in (np.min, np.max))
     size = high - low + 1.4 + 1.4j
     figure = Figure(figsize=(1.5 * size.real, 1.5 * size.imag), dpi=80)
