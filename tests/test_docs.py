@@ -33,6 +33,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             "learn",
             lambda self, steps, learn=learn, **options: learn(self, min(steps, 120), **options),
         )
+    monkeypatch.setattr("rba_gym.agents.cloning._MAX_UPDATES", 200)
     # A sweep's workers would not see the shortened training.
     monkeypatch.setattr(rba_gym, "sweep", partial(rba_gym.sweep, workers=1), raising=False)
     names = {}
