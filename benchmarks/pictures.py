@@ -13,11 +13,11 @@ from rba_gym import tabular
 from rba_gym.recipes.plots import plot_corpus, save_figure
 
 FOLDER = ROOT / "docs" / "images"
-LOW, HIGH = 0.1, 0.9
+LOW, HIGH = 0.05, 0.95
 
 
 def frames(chain, agent, attribute, strength):
-    """An episode at one strength of an attribute, with the others near the middle."""
+    """The median of nine episodes at one strength, with the other attributes near the middle."""
     model = agent.model
     column = model.attributes.index(attribute)
     weights = np.where(np.arange(len(model.attributes)) == column, 4.0, 1.0)
@@ -25,7 +25,8 @@ def frames(chain, agent, attribute, strength):
     nearest = (np.abs(model.reference_strengths - aim) @ weights).argmin()
     target = dict(zip(model.attributes, model.reference_strengths[nearest], strict=True))
     env = agent.wrap(gym.make(chain.env.id, render_mode="rgb_array"), target)
-    observation, _ = env.reset(seed=0)
+    typical = sorted(agent.rollout(target, 9), key=lambda clip: clip.infos[attribute][-1])[4]
+    observation, _ = env.reset(seed=typical.seed)
     images, done = [env.render()], False
     while not done:
         observation, _, terminated, truncated, info = env.step(agent.predict(observation)[0])

@@ -113,3 +113,9 @@ def test_a_recipe_ignores_none_of_its_keys(tmp_path):
         Chain(recipe).training_options()
     (tmp_path / "ppo.toml").write_text("[Drift-v0]\nlearning_rate = 0.1")
     assert Chain(recipe).training_options()["settings"] == {"learning_rate": 0.1}
+
+
+def test_a_value_beyond_every_reference_clip_is_still_a_valid_strength():
+    for count in range(2, 500):
+        truth = rba_gym.Truth({}, {"x": np.arange(count)})
+        assert 1 - 1e-12 < truth.strengths("x", np.array(count)) <= 1

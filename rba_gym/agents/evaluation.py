@@ -53,7 +53,7 @@ class Truth:
         """The ranks of true values among the reference clips."""
         ranked = np.sort(self.reference[name])
         below, up_to = (ranked.searchsorted(values, side) for side in ("left", "right"))
-        return np.asarray((below + up_to) * (50 / len(ranked)) / 100)
+        return np.asarray(np.minimum((below + up_to) * (50 / len(ranked)) / 100, 1.0))
 
     def target_like(self, clip: Clip) -> dict[str, float]:
         """The target that stands for this clip's true values."""

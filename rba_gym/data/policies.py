@@ -67,7 +67,7 @@ class Varied(Demonstrator):
     """
 
     def __init__(self, policy: Any, amount: float = 0.3) -> None:
-        self._policy, self._amount = as_demonstrator(policy, False), amount
+        self._policy, self._amount = as_demonstrator(policy), amount
 
     def begin(self, env: Env[Any, Any], rng: np.random.Generator) -> Act:
         act, space, size = (
@@ -97,7 +97,7 @@ class Varied(Demonstrator):
         return varied
 
 
-def as_demonstrator(policy: Any, trust_checkpoints: bool) -> Demonstrator:
+def as_demonstrator(policy: Any, trust_checkpoints: bool = False) -> Demonstrator:
     if isinstance(policy, type):
         policy = policy()
     if isinstance(policy, Demonstrator):

@@ -104,8 +104,9 @@ class SnakeEnv(Task):
         return self._travelled / DISTANCE
 
     def _draw(self) -> Array:
-        canvas = Canvas((448, 176), (0.0, 0.0), 1.5, (236, 228, 208))
-        canvas.stroke([(self._start + DISTANCE, y) for y in (-1, 1)], 0.003, MARK)
+        aside = float(np.mean(self.physics.sites(), axis=0)[1])  # The view follows its drift.
+        canvas = Canvas((448, 176), (0.0, aside), 1.5, (236, 228, 208))
+        canvas.stroke([(self._start + DISTANCE, aside + y) for y in (-1, 1)], 0.003, MARK)
         self.physics.draw(canvas, from_above=True)
         return canvas.frame()
 

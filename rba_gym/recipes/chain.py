@@ -13,7 +13,7 @@ from rba_gym.data.clips import Clip, Clips
 from rba_gym.data.collection import collect
 from rba_gym.data.labellers import Measure, SimulatedLabeller
 from rba_gym.data.labels import Labels
-from rba_gym.data.policies import Varied
+from rba_gym.data.policies import Demonstrator, Varied, as_demonstrator
 from rba_gym.recipes.schema import Recipe, read_toml
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Chain:
         for measure in self.measures.values():
             measure(trial[0])
 
-    def policies(self, seed: int) -> list[Any]:
+    def policies(self, seed: int) -> list[Demonstrator]:
         corpus = self.recipe.corpus
         if corpus.native_training_steps and seed not in self._trained:
             from rba_gym.agents.native import native_snapshots
@@ -50,7 +50,7 @@ class Chain:
             steps = corpus.native_training_steps
             self._trained[seed] = native_snapshots(self.env, steps, corpus.snapshots, seed)
         policies = [*self.named_policies, *self._trained.get(seed, [])]
-        return [Varied(policy, corpus.vary) for policy in policies] if corpus.vary else policies
+        return [Varied(x, corpus.vary) if corpus.vary else as_demonstrator(x) for x in policies]
 
     def corpus(self, seed: int) -> Clips:
         episodes = self._recorded(seed, seed, self.recipe.corpus.episodes)
