@@ -10,6 +10,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from common import ROOT, SEEDS, chain_of, corpus, print_table
 
@@ -67,9 +68,10 @@ def bookkeeping():
     with tempfile.TemporaryDirectory() as out:
         sweep(out=out, grid=1, steps=0, mode="fresh", workers=1)
         result = Result.load(next(Path(out).glob("jobs/*.rba")))._replace(videos={}).to_bytes()
-    sweeping.run_job, rows = lambda setup, job: result, []
+    rows = []
     for jobs in (1_000, 10_000):
-        seconds = timed(samples=jobs, mode="fresh", workers=1)[0]
+        with patch.object(sweeping, "run_job", lambda setup, job: result):
+            seconds = timed(samples=jobs, mode="fresh", workers=1)[0]
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
         rows.append([jobs, f"{seconds:.1f}", f"{peak:.0f}"])
     print_table(["Jobs", "Seconds", "Peak MB, libraries included"], rows)
