@@ -22,6 +22,7 @@ from stopwatch import added_microseconds, random_actions, ranking_accuracy, step
 import rba_gym
 
 TARGET = {"speed": 0.5, "bounce": 0.5}
+TURNS = 5  # The two sides take turns, since a shared machine's speed drifts by a fifth.
 cheetah = partial(gym.make, "HalfCheetah-v5")
 
 
@@ -43,26 +44,47 @@ def our_overhead(model, make, wrapper, actions):
     return added_microseconds(*steps, steps=min(200, 1600 // len(actions[0])))[1]
 
 
+def overheads(imitation, model, envs):
+    """The bare step, and what imitation's wrapper and each of ours add to it."""
+    actions, factories = random_actions(envs), [cheetah] * envs
+    cases = [
+        (partial(DummyVecEnv, factories), rba_gym.RBAVecEnvWrapper, actions),
+        (partial(gym.vector.SyncVectorEnv, factories), rba_gym.RBAVectorWrapper, actions),
+    ]
+    if envs == 1:
+        endless = partial(cheetah, max_episode_steps=-1)
+        cases.append((endless, rba_gym.RBARewardWrapper, actions[:, 0]))
+    theirs = peer(imitation, "imitation_side.py", "overhead", envs)
+    return [*theirs, *(our_overhead(model, *case) for case in cases)]
+
+
 def wrappers(imitation, model):
     rows = []
     for envs in (1, 8, 64):
-        actions, factories = random_actions(envs), [cheetah] * envs
-        bare, theirs = peer(imitation, "imitation_side.py", "overhead", envs)
-        ours = [
-            our_overhead(model, partial(DummyVecEnv, factories), rba_gym.RBAVecEnvWrapper, actions),
-            our_overhead(
-                model,
-                partial(gym.vector.SyncVectorEnv, factories),
-                rba_gym.RBAVectorWrapper,
-                actions,
-            ),
-        ]
-        if envs == 1:
-            endless = partial(cheetah, max_episode_steps=-1)
-            ours.append(our_overhead(model, endless, rba_gym.RBARewardWrapper, actions[:, 0]))
+        turns = [overheads(imitation, model, envs) for _ in range(TURNS)]
+        bare, theirs, *ours = np.median(turns, axis=0)
         cells = [f"{x:.1f} ({theirs / x:.1f}×)" for x in ours]
         rows.append([envs, f"{bare:.0f}", f"{theirs:.0f}", *cells, *[""] * (3 - len(cells))])
     print_table(["Envs", "Bare step", "imitation", "VecEnv", "Vector", "Single"], rows)
+
+
+def their_fit(imitation, path):
+    """Each attribute's best accuracy, and the seconds to come within half a point of both."""
+    curves = np.array(
+        [peer(imitation, "imitation_side.py", "learning_curve", path, i) for i in range(2)]
+    )
+    best = curves[..., 1].max(axis=1)
+    arrivals = [
+        curve[curve[:, 1] >= top - 0.005][0, 0] for curve, top in zip(curves, best, strict=True)
+    ]
+    return [*best, sum(arrivals)]
+
+
+def our_fit(clips, labels, test, true, guide):
+    start = time.perf_counter()
+    model = rba_gym.fit(clips, labels, guide=guide)
+    seconds = time.perf_counter() - start
+    return [*map(ranking_accuracy, model.scores(test).T, true), seconds]
 
 
 def fitting(imitation, chain, clips, labels, test):
@@ -77,31 +99,15 @@ def fitting(imitation, chain, clips, labels, test):
         arrays[f"answers{number}"] = [{"a": 1, "b": 0, "tie": 0.5}[x.stronger] for x in own]
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, **arrays)
-        curves = np.array(
-            [peer(imitation, "imitation_side.py", "learning_curve", file.name, i) for i in range(2)]
-        )
-    best = curves[..., 1].max(axis=1)
-    # It is credited with its best accuracy as soon as it comes within half a point of it.
-    arrivals = [
-        curve[curve[:, 1] >= top - 0.005][0, 0] for curve, top in zip(curves, best, strict=True)
+        methods = {"imitation": partial(their_fit, imitation, file.name)} | {
+            f"`fit(guide={guide})`": partial(our_fit, clips, labels, test, true, guide)
+            for guide in (False, True)
+        }
+        medians = np.median([[run() for run in methods.values()] for _ in range(TURNS)], axis=0)
+    rows = [
+        [name, *(f"{x:.1%}" for x in right), f"{seconds:.2f}", f"{medians[0, -1] / seconds:.1f}×"]
+        for name, (*right, seconds) in zip(methods, medians, strict=True)
     ]
-    rows = [["imitation", *(f"{x:.1%}" for x in best), f"{sum(arrivals):.2f}", ""]]
-    for guide in (False, True):
-        start = time.perf_counter()
-        model = rba_gym.fit(clips, labels, guide=guide)
-        seconds = time.perf_counter() - start
-        accuracy = (
-            f"{ranking_accuracy(*pair):.1%}"
-            for pair in zip(model.scores(test).T, true, strict=True)
-        )
-        rows.append(
-            [
-                f"`fit(guide={guide})`",
-                *accuracy,
-                f"{seconds:.2f}",
-                f"{sum(arrivals) / seconds:.1f}×",
-            ]
-        )
     print_table(["Method", *labels.attributes, "Seconds", "Sooner"], rows)
 
 

@@ -84,8 +84,7 @@ def test_every_family_of_candidates_equals_its_terms_both_offline_and_running(rn
 
 
 def test_the_compiled_network_equals_the_torch_one(rng):
-    shapes = {"w0": (3, 8), "b0": (8,), "w1": (8, 8), "w2": (8, 2), "target": (4, 8)}
-    layers = {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    layers = networks.starting_layers((3, 4, 19, 2), rng)  # Two groups of eight, and three over.
     rows, shortcut = rng.normal(size=(5, 7)), rng.normal(size=(7, 2))
     goals, free = rng.random((5, 2)), rng.random((5, 2)) < 0.3
     bound = networks.BoundNetwork({**layers, "shortcut": shortcut}, 2, 5)
@@ -93,7 +92,17 @@ def test_the_compiled_network_equals_the_torch_one(rng):
     tensors = {name: torch.tensor(array) for name, array in layers.items()}
     encoded = torch.tensor(networks.encode_targets(goals, free))
     expected = networks.forward(tensors, torch.tensor(rows[:, 2:5]), encoded).numpy()
-    np.testing.assert_allclose(bound(rows), expected + rows @ shortcut, atol=1e-4)
+    np.testing.assert_allclose(bound(rows), expected + rows @ shortcut, atol=1e-5)
+
+
+def test_the_written_out_slopes_equal_autograds(rng):
+    layers = networks.trainable(networks.starting_layers((3, 4, 8, 2), rng))
+    inputs, encoded, wanted = (torch.tensor(rng.normal(size=(20, n))).float() for n in (3, 4, 2))
+    weights = torch.tensor([0.5, 2.0])
+    ((networks.forward(layers, inputs, encoded) - wanted).abs() @ weights).sum().backward()
+    with torch.no_grad():
+        slopes = networks.absolute_error_slopes(layers, inputs, encoded, wanted, weights)
+    torch.testing.assert_close(slopes, {name: tensor.grad for name, tensor in layers.items()})
 
 
 def test_strength_is_a_rank_that_continues_past_both_ends():

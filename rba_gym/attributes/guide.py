@@ -53,16 +53,19 @@ def fit_guide(
             networks.encode_targets(goals, networks.random_free(rng, *goals.shape)),
         )
     )
-    counted = torch.tensor([1.0] * len(mean) + [float(episodic)])
+    counted = torch.tensor([1.0] * len(mean) + [float(episodic)]) / _BATCH
+    start = networks.starting_layers((x.shape[1], encoded.shape[1], _HIDDEN, y.shape[1]), rng)
+    trained = {name: tensor.detach() for name, tensor in networks.trainable(start).items()}
+    batches = iter(torch.from_numpy(rng.integers(len(x), size=(_STEPS, _BATCH))))
 
-    def loss(layers: Layers) -> Any:  # Absolute, which keeps a policy's sharp switches sharp.
-        batch = torch.from_numpy(rng.integers(len(x), size=_BATCH))
+    def slopes() -> Any:  # Of the absolute error, which keeps a policy's sharp switches sharp.
+        batch = next(batches)
         states, goals, outcomes = (part.index_select(0, batch) for part in (x, encoded, y))
-        return ((networks.forward(layers, states, goals) - outcomes).abs() @ counted).mean()
+        by_name = networks.absolute_error_slopes(trained, states, goals, outcomes, counted)
+        return [by_name[name] for name in trained]
 
-    sizes = (x.shape[1], encoded.shape[1], _HIDDEN, y.shape[1])
-    layers = networks.train_network("Learning the guide", sizes, loss, _STEPS, _RATE, rng)
-    trained = {name: torch.from_numpy(array) for name, array in layers.items()}
+    networks.descend("Learning the guide", trained.values(), slopes, _STEPS, _RATE)
+    layers = {name: tensor.numpy() for name, tensor in trained.items()}
     variance = (networks.forward(trained, x, encoded) - y).square().mean(dim=0).numpy()[:-1]
     unit = _error_units(inputs, variance, spread)
     layers = networks.absorb_standardising(layers, state_mean, state_spread)

@@ -5,6 +5,7 @@ as long. The kernels use no threads, so they are safe in forked workers.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,9 +19,10 @@ Kernel = TypeVar("Kernel", bound=Callable[..., None])
 MEAN, SQUARED_MEAN, SUM, PEAK = range(4)
 
 
-def compiled(function: Kernel) -> Kernel:
+def compiled(function: Kernel, reorder: bool = True) -> Kernel:
     """Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning."""
-    options: Any = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    liberties = {"contract", "reassoc"} if reorder else {"contract"}
+    options: Any = {"cache": True, "error_model": "numpy", "fastmath": liberties}
     return cast(Kernel, numba.njit(**options)(function))
 
 
@@ -79,6 +81,21 @@ def interpolate(values: Array, knots: Array, results: Array) -> None:
             results[b, a] = knots[a, 1, low] + slope * (value - knots[a, 0, low])
 
 
+@partial(compiled, reorder=False)
+def _add_product(values: Array, weights: Array, first: int, totals: Array) -> None:
+    """Add [N] `values` times the N rows of `weights` from `first` on to the [H] `totals`."""
+    grouped = len(values) - len(values) % 8
+    for start in range(0, grouped, 8):  # Eight at a time, since storing a total is the slow part.
+        for j in range(len(totals)):
+            total = totals[j]
+            for i in range(8):
+                total += values[start + i] * weights[first + start + i, j]
+            totals[j] = total
+    for i in range(grouped, len(values)):
+        for j in range(len(totals)):
+            totals[j] += values[i] * weights[first + i, j]
+
+
 @compiled
 def run_network(
     rows: Array, first: int, bias: Array, hidden: Array, last: Array, outputs: Array
@@ -93,19 +110,17 @@ def run_network(
         outputs: [B, P]
     """
     units = hidden.shape[1]
-    inputs = len(hidden) - units
+    inputs = np.empty(len(hidden) - units, np.float32)
     lower, upper = np.empty(units, np.float32), np.empty(units, np.float32)
     for b in range(len(rows)):
         for j in range(units):
             lower[j], upper[j] = bias[b, j], 0.0
-        for i in range(inputs):
-            x = np.float32(rows[b, first + i])
-            for j in range(units):
-                lower[j] += x * hidden[i, j]
-        for i in range(units):
-            x = max(lower[i], np.float32(0.0))
-            for j in range(units):
-                upper[j] += x * hidden[inputs + i, j]
+        for i in range(len(inputs)):
+            inputs[i] = rows[b, first + i]
+        _add_product(inputs, hidden, 0, lower)
+        for j in range(units):
+            lower[j] = max(lower[j], np.float32(0.0))
+        _add_product(lower, hidden, len(inputs), upper)
         for p in range(len(last)):
             total = 0.0
             for j in range(units):

@@ -36,8 +36,32 @@ def target_bias(layers: Layers, encoded: Any) -> Any:
 
 def forward(layers: Layers, inputs: Any, encoded: Any) -> Any:
     """[N, outputs] for [N, D] tensors or arrays. `kernels.run_network` is its compiled twin."""
-    hidden = _rectified(inputs @ layers["w0"] + target_bias(layers, encoded))
-    return _rectified(hidden @ layers["w1"]) @ layers["w2"]
+    return _hidden_units(layers, inputs, encoded)[1] @ layers["w2"]
+
+
+def absolute_error_slopes(
+    layers: Layers, inputs: Any, encoded: Any, wanted: Any, weights: Any
+) -> Layers:
+    """The gradient of `(|forward − wanted| @ weights).sum()`, for [N, P] and [P] tensors.
+
+    Written out, since on a network this small autograd's bookkeeping is a third of the time.
+    """
+    lower, upper = _hidden_units(layers, inputs, encoded)
+    at_outputs = (upper @ layers["w2"]).sub_(wanted).sign_().mul_(weights)
+    at_upper = (at_outputs @ layers["w2"].T).mul_(upper.sign())
+    at_lower = (at_upper @ layers["w1"].T).mul_(lower.sign())
+    return {
+        "target": encoded.T @ at_lower,
+        "w0": inputs.T @ at_lower,
+        "b0": at_lower.sum(dim=0),
+        "w1": lower.T @ at_upper,
+        "w2": upper.T @ at_outputs,
+    }
+
+
+def _hidden_units(layers: Layers, inputs: Any, encoded: Any) -> tuple[Any, Any]:
+    lower = _rectified(inputs @ layers["w0"] + target_bias(layers, encoded))
+    return lower, _rectified(lower @ layers["w1"])
 
 
 def _rectified(values: Any) -> Any:
@@ -106,20 +130,39 @@ def train_network(
 def minimise(
     description: str, parameters: Iterable[Any], loss: Callable[[], Any], steps: int, rate: float
 ) -> None:
+    """`descend` a loss, by autograd."""
+    import torch
+
+    tensors = list(parameters)
+
+    @torch.enable_grad()
+    def slopes() -> Iterable[Any]:
+        return torch.autograd.grad(loss(), tensors, allow_unused=True)
+
+    descend(description, tensors, slopes, steps, rate)
+
+
+def descend(
+    description: str,
+    parameters: Iterable[Any],
+    slopes: Callable[[], Iterable[Any]],
+    steps: int,
+    rate: float,
+) -> None:
     """Adam on some tensors, at a rate that rises briefly and then falls to zero."""
     import torch
     from threadpoolctl import threadpool_limits
     from torch.optim.adam import adam  # The class would import torch's compiler, in a second.
 
-    tensors = list(parameters)
-    state = [(x, torch.zeros_like(x), torch.zeros_like(x), x.new_zeros(())) for x in tensors]
+    state = [
+        (x.data, torch.zeros_like(x), torch.zeros_like(x), x.new_zeros(())) for x in parameters
+    ]
     # One thread is faster at this size, and more can hang in a forked worker.
-    with threadpool_limits(1), torch.enable_grad(), progress_bar(description, steps) as advance:
+    with threadpool_limits(1), torch.no_grad(), progress_bar(description, steps) as advance:
         for step in range(steps):
-            slopes = torch.autograd.grad(loss(), tensors, allow_unused=True)
             used = (
-                (x.data, slope.contiguous(), *rest)
-                for slope, (x, *rest) in zip(slopes, state, strict=True)
+                (x, slope.contiguous(), *rest)
+                for slope, (x, *rest) in zip(slopes(), state, strict=True)
                 if slope is not None
             )
             values, gradients, means, squares, counts = map(list, zip(*used, strict=True))
