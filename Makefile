@@ -3,6 +3,10 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
+# Packages are compiled as they are first imported. Without the cache, each test's subprocess would
+# compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check chromium models
 
 demo: .venv/installed
