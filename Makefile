@@ -7,20 +7,24 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check chromium models
+.PHONY: demo test check lint pytest chromium models
 
 demo: .venv/installed
 	$(BIN)/rba-gym demo --out runs/demo
 
 test:
 	$(MAKE) --no-print-directory -j2 chromium .venv/extras
-	$(MAKE) --no-print-directory check
+	$(MAKE) --no-print-directory -j2 check
 
-check:
+check: lint pytest
+
+lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest:
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # The page's tests drive it. Without apt, put a `chromium` on your PATH.
