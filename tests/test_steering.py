@@ -111,7 +111,16 @@ def test_wishes_beyond_reach_are_named(model, clips):
     slow = Steering(Library(model, clips[model.strengths(clips)["pace"] < 0.4]))
     slow.set({"pace": 0.9})
     slow.behaviour()
-    assert "pace of 0.90 is out of reach" in slow.notes[0]
+    assert "pace of 0.90 is out of reach with the rest" in slow.notes[0]
+
+
+def test_a_lone_attribute_out_of_reach_blames_no_others(clips):
+    labels = rba_gym.SimulatedLabeller({"pace": pace}).label(clips, 60)
+    model = rba_gym.fit(clips, labels, guide=False)
+    slow = Steering(Library(model, clips[model.strengths(clips)["pace"] < 0.4]))
+    slow.set({"pace": 0.9})
+    slow.behaviour()
+    assert "pace of 0.90 is out of reach. " in slow.notes[0]
 
 
 def test_bad_remarks_change_nothing(library, model):

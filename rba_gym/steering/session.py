@@ -98,8 +98,9 @@ class Steering:
                 notes.append(f"That is already the {end} {name} that any clip has shown.")
             elif abs(wanted[column] - seen[column]) > _OUT_OF_REACH and not self._anchored:
                 got, asked = self.model.targets_at(np.array([seen, wanted]))
+                rest = " with the rest as they are" if len(asked) > 1 else ""
                 notes.append(
-                    f"The {name} of {asked[name]:.2f} is out of reach with the rest as they are. "
+                    f"The {name} of {asked[name]:.2f} is out of reach{rest}. "
                     f"The nearest behaviour has {got[name]:.2f}."
                 )
         return notes
